@@ -1,0 +1,1 @@
+"""Flags to calls, and nothing else."""

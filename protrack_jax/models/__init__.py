@@ -1,0 +1,1 @@
+"""Flax networks, free of tracking logic and file access."""
