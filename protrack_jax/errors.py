@@ -3,3 +3,8 @@
 
 class InputError(ValueError):
     """Bad input. The message names the file or value, the cause and the remedy."""
+
+
+def require_range(name: str, value: float, low: float, high: float) -> None:
+    if not low <= value <= high:
+        raise InputError(f"{name} is {value}; give a value from {low} to {high}")

@@ -1,0 +1,65 @@
+"""The tracker and prompt flags that several commands share."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from protrack_jax.errors import InputError
+from protrack_jax.modalities import COLORMAPS, DEFAULT_LAM
+from protrack_jax.tracker_names import DEFAULT_TRACKER, TRACKER_MODULES
+
+if TYPE_CHECKING:
+    from protrack_jax.trackers import LoadedTracker
+
+
+def add_tracker_flags(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("tracker")
+    group.add_argument(
+        "--tracker",
+        default=DEFAULT_TRACKER,
+        metavar="NAME",
+        help=f"one of {', '.join(TRACKER_MODULES)} (default: %(default)s)",
+    )
+    group.add_argument("--checkpoint", type=Path, metavar="FILE", help="the weights to use")
+    group.add_argument(
+        "--set",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="KEY=VALUE",
+        help="change the tracker's configuration, as in precision=float32",
+    )
+
+
+def add_prompt_flags(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("prompt")
+    group.add_argument(
+        "--prompt", choices=["fixed"], default="fixed", help="the paper's prompt, with a fixed λ"
+    )
+    group.add_argument(
+        "--lam",
+        metavar="L",
+        help=f"the auxiliary modality's weight in [0, 1] (default: {DEFAULT_LAM}); "
+        "A,B for two sources, in the order depth, thermal, event",
+    )
+    group.add_argument("--colormap", choices=COLORMAPS, default="jet", type=str.lower)
+
+
+def tracker_from(args: argparse.Namespace) -> "LoadedTracker":
+    from protrack_jax.trackers import make_tracker
+
+    settings = {}
+    for setting in args.set:
+        key, equals, settings[key] = setting.partition("=")
+        if not equals:
+            raise InputError(f"--set {setting} has no value; write KEY=VALUE")
+    return make_tracker(args.tracker, args.checkpoint, settings)
+
+
+def lam_from(args: argparse.Namespace) -> list[float]:
+    if args.lam is None:
+        return [DEFAULT_LAM]
+    try:
+        return [float(weight) for weight in args.lam.split(",")]
+    except ValueError:
+        raise InputError(f"--lam is {args.lam!r}; give a number from 0 to 1") from None

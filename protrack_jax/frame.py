@@ -1,0 +1,138 @@
+"""One moment of a recording, in the fixed shapes that a compiled tracker takes."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import jax
+import numpy as np
+
+from protrack_jax.errors import InputError
+from protrack_jax.modalities import AUXILIARY, Images
+from protrack_jax.prompt import Array, Levels, Prompt, measure
+
+# Pixel counts. Rows lie end to end on a canvas, so one size serves every aspect ratio.
+CANVASES = (640 * 480, 1280 * 720, 2048 * 1088, 4096 * 2176, 8192 * 4352)
+_ALIGNMENT = 64  # XLA uses a host array in place only if it starts at a multiple of this
+
+
+class Frame(NamedTuple):
+    """The raw modalities and how to blend them. Read it through `crop.crop`."""
+
+    pixels: dict[str, Array]  # [canvas, channels] a modality; pixel (x, y) is row y · width + x
+    size: Array  # int32 width, height
+    levels: dict[str, Levels]
+    prompt: Prompt
+
+
+def make_frame(images: Images, prompt: Prompt) -> Frame:
+    """Check one moment's images and bring them to the colour frame's size, not yet padded."""
+    expected = {"color", *prompt.weights}
+    if set(images) != expected:
+        raise InputError(
+            f"a frame has {', '.join(sorted(images)) or 'no image'}, not "
+            f"{', '.join(sorted(expected))}; every frame needs color, and the same of "
+            f"{', '.join(AUXILIARY)} as the first"
+        )
+    color = as_rgb(images["color"])
+    height, width = color.shape[:2]
+    canvas_for(width * height)
+    fitted = {name: _fit(name, images[name], width, height) for name in prompt.weights}
+    return Frame(
+        {name: im.reshape(width * height, -1) for name, im in {"color": color, **fitted}.items()},
+        np.array([width, height], np.int32),
+        {name: measure(name, image) for name, image in fitted.items()},
+        prompt,
+    )
+
+
+def as_rgb(color: np.ndarray) -> np.ndarray:
+    """A colour frame as 8-bit H×W×3, also from grey or with alpha."""
+    color = _with_channels("color", color)
+    if color.dtype != np.uint8:
+        raise InputError(f"a colour frame is {color.dtype}; convert it to uint8, from 0 to 255")
+    return cv2.cvtColor(color, cv2.COLOR_GRAY2RGB) if color.shape[2] == 1 else color
+
+
+def canvas_for(pixel_count: int) -> int:
+    for canvas in CANVASES:
+        if pixel_count <= canvas:
+            return canvas
+    raise InputError(
+        f"a frame has {pixel_count:,} pixels, over the limit of {CANVASES[-1]:,}; scale it down"
+    )
+
+
+def layout(frame: Frame) -> tuple[tuple[str, int, int, str], ...]:
+    """Frames with equal layouts can be stacked, and share a compiled program."""
+    return tuple(
+        (name, canvas_for(len(pixels)), pixels.shape[1], pixels.dtype.name)
+        for name, pixels in sorted(frame.pixels.items())
+    )
+
+
+def stack_frames(frames: Sequence[Frame], length: int | None = None) -> Frame:
+    """Put frames of one layout on canvases along a new first axis, padded to `length`."""
+    length = length or len(frames)
+    canvases = {}
+    for name, canvas, channels, dtype in layout(frames[0]):
+        canvases[name] = _aligned_zeros((length, canvas, channels), np.dtype(dtype))
+        for row, frame in zip(canvases[name], frames, strict=False):
+            row[: len(frame.pixels[name])] = frame.pixels[name]
+    rest = [frame._replace(pixels={}) for frame in frames]
+    rest += rest[-1:] * (length - len(frames))
+    return jax.tree.map(lambda *leaves: np.array(leaves), *rest)._replace(pixels=canvases)
+
+
+def pad_frame(frame: Frame) -> Frame:
+    """Put one frame on its canvas."""
+    return jax.tree.map(lambda leaf: leaf[0], stack_frames([frame]))
+
+
+def check_box(box: Sequence[float] | np.ndarray, frame: Frame) -> np.ndarray:
+    """The first box as float64, once it is known to cover part of the frame."""
+    try:
+        values = np.array(box, np.float64).reshape(4)
+    except (TypeError, ValueError):
+        raise InputError(f"the box {box!r} is not four numbers; give x,y,w,h in pixels") from None
+    text = ",".join(f"{value:g}" for value in values)
+    if not np.isfinite(values).all() or (values[2:] < 1).any():
+        raise InputError(
+            f"the box {text} is empty; give x,y,w,h in pixels, with w and h at least 1"
+        )
+    if (values[:2] >= frame.size).any() or (values[:2] + values[2:] <= 0).any():
+        raise InputError(
+            f"the box {text} lies outside the {frame.size[0]}×{frame.size[1]} frame; "
+            "give x,y,w,h in pixels from the top left"
+        )
+    return values
+
+
+def _with_channels(name: str, image: np.ndarray) -> np.ndarray:
+    image = np.asarray(image)
+    if not image.size or (image.ndim != 2 and image.shape[2:] not in ((1,), (3,), (4,))):
+        raise InputError(f"a {name} frame has shape {image.shape}; give H×W or H×W×3")
+    return np.atleast_3d(image)[..., :3]
+
+
+def _fit(name: str, image: np.ndarray, width: int, height: int) -> np.ndarray:
+    image = _with_channels(name, image)
+    if name == "event" and image.dtype != np.uint8:
+        raise InputError(f"an event frame is {image.dtype}; give uint8, with 127 for no event")
+    if image.dtype.kind == "f":
+        image = image.astype(np.float32, copy=False)
+    elif image.dtype not in (np.uint8, np.uint16):
+        image = image.astype(np.int32, copy=False)
+    if image.shape[:2] == (height, width):
+        return image
+    # Averaging would invent depths between a surface and a hole, and events between polarities.
+    smooth = name == "thermal" and image.dtype != np.int32
+    method = cv2.INTER_LINEAR if smooth else cv2.INTER_NEAREST_EXACT
+    return np.atleast_3d(cv2.resize(image, (width, height), interpolation=method))
+
+
+def _aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    size = int(np.prod(shape)) * dtype.itemsize
+    raw = np.zeros(size + _ALIGNMENT, np.uint8)
+    start = -raw.ctypes.data % _ALIGNMENT
+    return raw[start : start + size].view(dtype).reshape(shape)

@@ -1,0 +1,157 @@
+"""Layers shared by the networks.
+
+Parameters have PyTorch's names and layouts, so a checkpoint needs no conversion. Activations are
+channels-last float32; a product runs in the type of its weights and accumulates in float32.
+"""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import linen as nn
+
+IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
+IMAGENET_STD = np.array([0.229, 0.224, 0.225], np.float32)
+MASKED = -1e9  # an attention bias that hides a key, and stays finite
+_WEIGHT_INIT = nn.initializers.lecun_normal(in_axis=1, out_axis=0)
+
+
+def normalize_pixels(pixels: jax.Array) -> jax.Array:
+    """From 0–255 RGB to what ImageNet-trained networks expect."""
+    return (pixels / 255 - IMAGENET_MEAN) / IMAGENET_STD
+
+
+def einsum(spec: str, a: Any, b: Any, dtype: Any = jnp.float32) -> jax.Array:
+    """A product in `dtype`. Float32 is exact on every device, never TF32 or bfloat16 passes."""
+    return jnp.einsum(
+        spec,
+        a.astype(dtype),
+        b.astype(dtype),
+        precision="highest" if dtype == jnp.float32 else None,
+        preferred_element_type=jnp.float32,
+    )
+
+
+def linear(x: jax.Array, weight: jax.Array) -> jax.Array:
+    """`x` times an [out, in, ...] weight. One flat matrix product is XLA's fastest form."""
+    rows, matrix = x.reshape(-1, x.shape[-1]), weight.reshape(len(weight), -1)
+    return einsum("ni,oi->no", rows, matrix, weight.dtype).reshape(*x.shape[:-1], -1)
+
+
+def gelu(x: jax.Array) -> jax.Array:
+    """The exact GELU; `jax.nn.gelu` reaches it through erfc, at twice the cost."""
+    return 0.5 * x * (1 + jax.lax.erf(x * 0.5**0.5))
+
+
+class Dense(nn.Module):
+    """`torch.nn.Linear`, or a 1×1 convolution if `pointwise`."""
+
+    inputs: int
+    outputs: int
+    pointwise: bool = False
+
+    def setup(self) -> None:
+        shape = (self.outputs, self.inputs) + (1, 1) * self.pointwise
+        self.weight = self.param("weight", _WEIGHT_INIT, shape)
+        self.bias = self.param("bias", nn.initializers.zeros, (self.outputs,))
+
+    def __call__(self, x: jax.Array) -> jax.Array:
+        return linear(x, self.weight) + self.bias
+
+
+class Conv(nn.Module):
+    """`torch.nn.Conv2d` on [..., rows, columns, channels]."""
+
+    outputs: int
+    kernel: int
+    stride: int = 1
+    padding: int = 0
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        shape = (self.outputs, x.shape[-1], self.kernel, self.kernel)
+        weight = self.param("weight", _WEIGHT_INIT, shape)
+        convolved = jax.lax.conv_general_dilated(
+            x.reshape(-1, *x.shape[-3:]),
+            weight.astype(jnp.float32),  # XLA's CPU convolution gains nothing from bfloat16
+            (self.stride,) * 2,
+            [(self.padding,) * 2] * 2,
+            dimension_numbers=("NHWC", "OIHW", "NHWC"),
+            precision="highest" if weight.dtype == jnp.float32 else None,
+        )
+        bias = self.param("bias", nn.initializers.zeros, (self.outputs,))
+        return convolved.reshape(*x.shape[:-3], *convolved.shape[1:]) + bias
+
+
+class LayerNorm(nn.Module):
+    epsilon: float = 1e-5
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        weight = self.param("weight", nn.initializers.ones, x.shape[-1:])
+        bias = self.param("bias", nn.initializers.zeros, x.shape[-1:])
+        return _layer_norm(x, weight, bias, self.epsilon)
+
+
+@jax.jit  # traced once a shape, which shortens start-up
+def _layer_norm(x: jax.Array, weight: jax.Array, bias: jax.Array, epsilon: float) -> jax.Array:
+    centered = x - x.mean(axis=-1, keepdims=True)
+    variance = (centered * centered).mean(axis=-1, keepdims=True)
+    return centered * jax.lax.rsqrt(variance + epsilon) * weight + bias
+
+
+def attention(
+    query: jax.Array,
+    key: jax.Array,
+    value: jax.Array,
+    heads: int,
+    dtype: Any,
+    bias: Any = None,
+    zero_keys: Any = None,
+) -> jax.Array:
+    """Multi-head attention on [..., tokens, channels].
+
+    Args:
+        bias: added to the logits, [..., heads, queries, keys] or anything that broadcasts to it.
+        zero_keys: [queries, 1], how many further all-zero keys and values each query sees.
+    """
+
+    def split(x: jax.Array) -> jax.Array:
+        return x.astype(dtype).reshape(*x.shape[:-1], heads, -1).swapaxes(-2, -3)
+
+    scaled = query * (query.shape[-1] // heads) ** -0.5
+    logits = einsum("...qc,...kc->...qk", split(scaled), split(key), dtype)
+    if bias is not None:
+        logits += bias
+    peak = jax.lax.stop_gradient(logits.max(axis=-1, keepdims=True))
+    weights = jnp.exp(logits - peak)
+    total = weights.sum(axis=-1, keepdims=True)
+    if zero_keys is not None:
+        total += zero_keys * jnp.exp(jnp.minimum(-peak, 80))
+    mixed = einsum("...qk,...kc->...qc", weights, split(value), dtype) / total
+    return mixed.swapaxes(-2, -3).reshape(*query.shape[:-1], -1)
+
+
+def sine_positions(visible: Any, channels: int) -> Any:
+    """DETR's [rows, columns, channels] position code, counting only the visible cells."""
+    xp = visible.__array_namespace__()
+    periods = (10000 ** (np.arange(channels // 4) / (channels // 4))).astype(np.float32)
+    codes = []
+    for axis in (-2, -1):
+        count = visible.astype(np.float32).cumsum(axis)
+        turns = count / (count.max(axis, keepdims=True) + 1e-6) * (2 * np.pi)
+        angles = turns[..., None] / periods
+        codes.append(xp.stack([xp.sin(angles), xp.cos(angles)], -1).reshape(*count.shape, -1))
+    return xp.concatenate(codes, -1)
+
+
+def resize_bicubic(grid: jax.Array, size: int) -> jax.Array:
+    """PyTorch's bicubic filter on a square [rows, columns, channels]; JAX's has another kernel."""
+    position = (np.arange(size) + 0.5) * len(grid) / size - 0.5
+    taps = np.floor(position)[:, None] + np.arange(-1, 3)
+    d, a = abs(taps - position[:, None]), -0.75
+    weights = np.where(d <= 1, ((a + 2) * d - (a + 3)) * d * d + 1, a * (((d - 5) * d + 8) * d - 4))
+    chosen = taps.clip(0, len(grid) - 1)[..., None] == np.arange(len(grid))
+    matrix = (weights[..., None] * chosen).sum(axis=1)
+    return einsum("yr,rxk->yxk", matrix, einsum("xc,rck->rxk", matrix, grid))

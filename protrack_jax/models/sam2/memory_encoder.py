@@ -1,0 +1,67 @@
+"""Fuse a frame's features and its mask into a memory."""
+
+import jax
+import jax.numpy as jnp
+from flax import linen as nn
+
+from protrack_jax.models.layers import Conv, Dense, LayerNorm, gelu
+from protrack_jax.models.sam2.common import MEMORY_WIDTH, WIDTH
+
+
+class DownsamplerLayer(nn.Module):
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        x = Conv(4 * x.shape[-1], kernel=3, stride=2, padding=1, name="conv")(x)
+        return gelu(LayerNorm(1e-6, name="layer_norm")(x))
+
+
+class MaskDownsampler(nn.Module):
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        for index in range(4):
+            x = DownsamplerLayer(name=f"layers_{index}")(x)
+        return Dense(WIDTH, WIDTH, pointwise=True, name="final_conv")(x)
+
+
+class DepthwiseConv(nn.Module):
+    """7×7, as a sum of shifted copies: XLA's grouped convolution is far slower on a CPU."""
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        weight = self.param("weight", nn.initializers.zeros, (WIDTH, 1, 7, 7))
+        taps = weight[:, 0].transpose(1, 2, 0).astype(jnp.float32)
+        padded, size = jnp.pad(x, ((3, 3), (3, 3), (0, 0))), len(x)
+        padded, taps = jax.lax.optimization_barrier((padded, taps))
+
+        def add_row(row: jax.Array, total: jax.Array) -> jax.Array:
+            band, row_taps = jax.lax.dynamic_slice_in_dim(padded, row, size), taps[row]
+            return total + sum(band[:, left : left + size] * row_taps[left] for left in range(7))
+
+        bias = self.param("bias", nn.initializers.zeros, (WIDTH,))
+        return jax.lax.fori_loop(0, 7, add_row, jnp.broadcast_to(bias, x.shape))
+
+
+class ConvNextBlock(nn.Module):
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        y = LayerNorm(1e-6, name="layer_norm")(DepthwiseConv(name="depthwise_conv")(x))
+        y = gelu(Dense(WIDTH, 4 * WIDTH, name="pointwise_conv1")(y))
+        y = Dense(4 * WIDTH, WIDTH, name="pointwise_conv2")(y)
+        return x + self.param("scale", nn.initializers.zeros, (WIDTH,)) * y
+
+
+class Fuser(nn.Module):
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        return ConvNextBlock(name="layers_1")(ConvNextBlock(name="layers_0")(x))
+
+
+class MemoryEncoder(nn.Module):
+    @nn.compact
+    def __call__(self, coarse: jax.Array, mask: jax.Array) -> jax.Array:
+        """[tokens, MEMORY_WIDTH], from a mask of probabilities at the image's resolution."""
+        x = Dense(WIDTH, WIDTH, pointwise=True, name="feature_projection")(coarse)
+        x += MaskDownsampler(name="mask_downsampler")(20 * mask[..., None] - 10)
+        x = Fuser(name="memory_fuser")(x)
+        x = Dense(WIDTH, MEMORY_WIDTH, pointwise=True, name="projection")(x)
+        return x.reshape(-1, MEMORY_WIDTH)

@@ -1,0 +1,43 @@
+"""Work done on threads ahead of its consumer, in order and in bounded memory."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+def in_parallel(
+    jobs: Iterable[Callable[[], T]], ahead: int, threads: int
+) -> Generator[T, None, None]:
+    """Yield each job's result. An error is raised in its turn, after every result before it."""
+    remaining = iter(jobs)
+    pending: deque[Future[T]] = deque()
+    pool = ThreadPoolExecutor(threads, thread_name_prefix="protrack-decode")
+    try:
+        while True:
+            try:
+                pending.append(pool.submit(next(remaining)))
+            except StopIteration:
+                break
+            except Exception as error:  # a video fails while it is iterated, not in a job
+                pending.append(Future())
+                pending[-1].set_exception(error)
+                break
+            if len(pending) > ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def one_ahead(items: Iterable[T]) -> Generator[T, None, None]:
+    """Advance `items` on its own thread, one item ahead of the consumer. None ends it."""
+    remaining = iter(items)
+    with ThreadPoolExecutor(1, thread_name_prefix="protrack-read") as pool:
+        upcoming = pool.submit(next, remaining, None)
+        while (item := upcoming.result()) is not None:
+            upcoming = pool.submit(next, remaining, None)
+            yield item

@@ -1,0 +1,158 @@
+"""ProTrack's prompt: dye each auxiliary modality and blend it into the colour frame.
+
+Only `measure` needs the whole image. The rest works pixel by pixel, so the crop can blend just
+the pixels that it reads.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import cv2
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from protrack_jax.errors import InputError
+from protrack_jax.modalities import AUXILIARY, COLORMAPS, DEFAULT_LAM
+
+DEPTH_CAP_MM = 5000
+Array = Any  # NumPy on the decoding threads, JAX under jit
+Lam = float | Sequence[float] | np.ndarray | jax.Array
+
+_RAMP = np.arange(256, dtype=np.uint8)[:, None]
+_JET = cv2.applyColorMap(_RAMP, cv2.COLORMAP_JET)[:, 0, ::-1]
+_SINGLE_HUES = [_RAMP * np.array(hue, np.uint8) for hue in ([1, 0, 0], [1, 1, 1])]
+_POLARITY = np.digitize(_RAMP[:, 0], [64, 192])  # wide bands, as JPEG blurs the three levels
+_BLUE_WHITE_RED = np.array([[0, 0, 255], [255, 255, 255], [255, 0, 0]], np.uint8)
+_TABLES = np.stack([_JET, *_SINGLE_HUES])  # [colormap, level, RGB]
+_EVENT_TABLES = np.stack(
+    [_BLUE_WHITE_RED[_POLARITY], *(hue[[0, 127, 255]][_POLARITY] for hue in _SINGLE_HUES)]
+)
+
+
+class Prompt(NamedTuple):
+    """The prompt's settings. All are traced: changing one compiles nothing."""
+
+    weights: dict[str, Array]  # λ of each auxiliary modality
+    colormap: Array  # index into COLORMAPS
+
+
+class Levels(NamedTuple):
+    """What the dye must know of one whole image."""
+
+    low: Array  # the reading that becomes level 0
+    high: Array  # the reading that becomes level 255
+    colored: Array  # the image is already a colour picture
+
+
+def make_prompt(modalities: Iterable[str], lam: Lam = DEFAULT_LAM, colormap: str = "jet") -> Prompt:
+    """Check the settings. `lam` is one weight for all, or one each in the order of AUXILIARY."""
+    present = set(modalities)
+    names = [name for name in AUXILIARY if name in present]
+    if colormap not in COLORMAPS:
+        raise InputError(f"unknown colormap {colormap!r}; choose one of {', '.join(COLORMAPS)}")
+    traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(lam))
+    xp: Any = jnp if traced else np
+    given = xp.asarray(lam, np.float32).reshape(-1)
+    if len(given) not in (1, len(names) or 1):
+        raise InputError(
+            f"lam has {len(given)} weights for {len(names)} auxiliary source(s); "
+            f"give one each, in the order {', '.join(AUXILIARY)}"
+        )
+    weights = xp.broadcast_to(given, len(names))
+    if not traced and not (np.all((given >= 0) & (given <= 1)) and weights.sum() <= 1 + 1e-6):
+        raise InputError(
+            f"lam is {', '.join(f'{value:g}' for value in given)}; "
+            "each weight, and their sum, must lie in [0, 1]"
+        )
+    return Prompt(dict(zip(names, weights, strict=True)), np.int32(COLORMAPS.index(colormap)))
+
+
+def measure(modality: str, image: Array) -> Levels:
+    """The levels of an H×W×C image. Depth, and anything beyond 8 bits, is stretched to fill them."""
+    xp = image.__array_namespace__()
+    colored = _is_colored(modality, image)
+    if image.dtype == np.uint8 and modality != "depth":
+        return Levels(xp.float32(0), xp.float32(255), colored)
+    readings = _readings(modality, image)
+    low, high = xp.float32(xp.nanmin(readings)), xp.float32(xp.nanmax(readings))
+    if modality == "depth":
+        low, high = xp.minimum(low, DEPTH_CAP_MM), xp.minimum(high, DEPTH_CAP_MM)
+    return Levels(low, high, colored)
+
+
+def dye(modality: str, pixels: Array, levels: Levels, colormap: Array) -> jax.Array:
+    """The paper's Color(): [..., C] readings to [..., 3] 8-bit RGB."""
+    readings = _readings(modality, jnp.asarray(pixels)).astype(jnp.float32)
+    level = readings[..., pixels.shape[-1] // 2]  # of three channels, green is nearest to grey
+    if modality == "event" and pixels.shape[-1] == 3:
+        level = jnp.where(levels.colored, 127.5 + (readings[..., 0] - readings[..., 2]) / 2, level)
+    span = levels.high - levels.low
+    level = (level - levels.low) * jnp.where(span > 0, 255 / span, 0)
+    index = jnp.nan_to_num(jnp.round(level)).clip(0, 255).astype(jnp.int32)
+    tables = jnp.asarray(_EVENT_TABLES if modality == "event" else _TABLES)
+    dyed = tables.reshape(-1, 3).at[256 * colormap + index].get(mode="promise_in_bounds")
+    if pixels.shape[-1] == 3 and pixels.dtype == np.uint8:
+        return jnp.where(levels.colored & (colormap == COLORMAPS.index("jet")), pixels, dyed)
+    return dyed
+
+
+def blend(pixels: Mapping[str, Array], levels: Mapping[str, Levels], prompt: Prompt) -> jax.Array:
+    """Eq. 2, or Eq. 4 for several modalities. Returns whole 8-bit values, as float32."""
+    color = blended = jnp.asarray(pixels["color"], jnp.float32)
+    if not prompt.weights:
+        return color
+    for modality, weight in prompt.weights.items():
+        dyed = dye(modality, pixels[modality], levels[modality], prompt.colormap)
+        blended += weight * (dyed - color)
+    # The authors blend depth with Pillow, which truncates, and events with OpenCV, which rounds.
+    return jnp.floor(blended) if list(prompt.weights) == ["depth"] else jnp.round(blended)
+
+
+def apply_prompt(
+    color: Array,
+    *,
+    depth: Array | None = None,
+    thermal: Array | None = None,
+    event: Array | None = None,
+    lam: Lam = DEFAULT_LAM,
+    colormap: str = "jet",
+) -> jax.Array:
+    """Prompt one whole frame, and return 8-bit RGB. Works under jit and vmap, also over `lam`.
+
+    `color` is 8-bit H×W×3 RGB; the others are H×W or H×W×3 at the same size.
+    """
+    given = {"color": color, "depth": depth, "thermal": thermal, "event": event}
+    images = {name: jnp.atleast_3d(image) for name, image in given.items() if image is not None}
+    for name, image in images.items():
+        if image.ndim != 3 or image.shape[:2] != color.shape[:2] or image.shape[2] not in (1, 3):
+            raise InputError(
+                f"{name} has shape {image.shape}, not {color.shape[:2]} with 1 or 3 channels; "
+                "resize it to the colour frame, and use jax.vmap for a batch"
+            )
+    if color.dtype != np.uint8:
+        raise InputError(f"color is {color.dtype}; convert it to uint8, from 0 to 255")
+    prompt = make_prompt(images, lam, colormap)
+    levels = {name: measure(name, images[name]) for name in prompt.weights}
+    blended = blend(images, levels, prompt).astype(jnp.uint8)
+    return jnp.broadcast_to(blended, (*color.shape[:2], 3))
+
+
+def _readings(modality: str, pixels: Array) -> Array:
+    """Depth in floating point is metres, with NaN for no reading; the rest is taken as stored."""
+    if modality == "depth" and np.issubdtype(pixels.dtype, np.floating):
+        return pixels.__array_namespace__().nan_to_num(pixels, posinf=0, neginf=0) * 1000
+    return pixels
+
+
+def _is_colored(modality: str, image: Array) -> Array:
+    """Tell a colour picture from grey stored as three channels, which codecs tint slightly."""
+    xp = image.__array_namespace__()
+    if image.dtype != np.uint8 or image.shape[-1] != 3:
+        return xp.asarray(False)
+    red, green, blue = (image[::4, ::4, channel].astype(np.int16) for channel in range(3))
+    chroma = xp.maximum(abs(red - green), abs(blue - green))
+    if modality != "event":
+        return chroma.mean() > 8
+    # Events are sparse: one coloured pixel counts, and so does a white or black background.
+    return (chroma.max() > 64) | (abs(green.mean() - 127) > 64)

@@ -1,0 +1,120 @@
+"""Run a tracker over a recording: a jitted scan over each chunk, while threads decode the next."""
+
+import functools
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from protrack_jax.errors import InputError
+from protrack_jax.frame import Frame, check_box, layout, make_frame, pad_frame, stack_frames
+from protrack_jax.modalities import Loader
+from protrack_jax.prefetch import in_parallel, one_ahead
+from protrack_jax.prompt import Prompt
+from protrack_jax.tracker import Params, State, Tracker
+
+CHUNK_BYTES = 16 * 2**20
+DECODE_THREADS = min(8, os.cpu_count() or 1)
+
+
+class Tracked(NamedTuple):
+    """Consecutive frames, and the target in each."""
+
+    frames: list[Frame]
+    boxes: np.ndarray  # [frames, 4]
+    scores: np.ndarray  # [frames]
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def start(tracker: Tracker, params: Params, frame: Frame, box: jax.Array) -> State:
+    return tracker.init(params, frame, box)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def scan_chunk(
+    tracker: Tracker, params: Params, state: State, frames: Frame, count: jax.Array
+) -> tuple[State, tuple[jax.Array, jax.Array]]:
+    """Track the first `count` stacked frames. The rest is padding, which costs nothing."""
+
+    def advance(state: State, frame: Frame) -> tuple[State, tuple[jax.Array, jax.Array]]:
+        state, estimate = tracker.step(params, state, frame)
+        return state, (estimate.box, estimate.score)
+
+    def skip(state: State, _: Frame) -> tuple[State, tuple[jax.Array, jax.Array]]:
+        return state, (jnp.zeros(4, jnp.float32), jnp.zeros((), jnp.float32))
+
+    def step(state: State, inputs: tuple[jax.Array, Frame]) -> Any:
+        return jax.lax.cond(inputs[0], advance, skip, state, inputs[1])
+
+    return jax.lax.scan(step, state, (jnp.arange(len(frames.size)) < count, frames))
+
+
+def begin(tracker: Tracker, params: Params, first: Frame, box: np.ndarray, length: int) -> State:
+    """The first state, with the scan over chunks of `length` compiled and ready."""
+    state = start(tracker, params, pad_frame(first), box.astype(np.float32))
+    state, _ = scan_chunk(tracker, params, state, stack_frames([first], length), np.int32(0))
+    return jax.block_until_ready(state)
+
+
+def run(
+    tracker: Tracker,
+    params: Params,
+    recording: Iterable[Loader],
+    box: Sequence[float] | np.ndarray,
+    prompt: Prompt,
+) -> Iterator[Tracked]:
+    """Yield the first frame with the given box, once all is compiled; then chunk after chunk.
+
+    If a frame cannot be read, every frame before it is yielded before the error is raised.
+    """
+    jobs = (functools.partial(_load, loader, prompt) for loader in recording)
+    first = next(jobs, _no_frames)()
+    box = check_box(box, first)
+    length = chunk_length(first)
+    state = begin(tracker, params, first, box, length)
+    yield Tracked([first], box[None], np.ones(1))
+
+    for frames, stacked in one_ahead(_chunks(in_parallel(jobs, length, DECODE_THREADS))):
+        state, found = scan_chunk(tracker, params, state, stacked, np.int32(len(frames)))
+        yield Tracked(frames, *(np.asarray(values)[: len(frames)] for values in found))
+
+
+def chunk_length(frame: Frame) -> int:
+    """As many frames of this layout as fit in CHUNK_BYTES."""
+    frame_bytes = sum(
+        canvas * channels * np.dtype(dtype).itemsize for _, canvas, channels, dtype in layout(frame)
+    )
+    return max(1, CHUNK_BYTES // frame_bytes)
+
+
+def _load(loader: Loader, prompt: Prompt) -> Frame:
+    return make_frame(loader(), prompt)
+
+
+def _no_frames() -> Frame:
+    raise InputError("the recording has no frames")
+
+
+def _chunks(frames: Iterable[Frame]) -> Iterator[tuple[list[Frame], Frame]]:
+    """Group frames of one layout, each group beside its stacked form."""
+    group: list[Frame] = []
+
+    def flush() -> Iterator[tuple[list[Frame], Frame]]:
+        if group:
+            yield group.copy(), stack_frames(group, chunk_length(group[0]))
+            group.clear()
+
+    try:
+        for frame in frames:
+            if group and layout(frame) != layout(group[0]):
+                yield from flush()
+            group.append(frame)
+            if len(group) == chunk_length(frame):
+                yield from flush()
+    except Exception:
+        yield from flush()
+        raise
+    yield from flush()

@@ -1,0 +1,15 @@
+"""Each tracker's name, and the module whose `SPECS` holds it. Listing them imports no JAX."""
+
+DEFAULT_TRACKER = "sam2"
+TRACKER_MODULES = {
+    "sam2": "protrack_jax.trackers.sam2",
+    "stark_s50": "protrack_jax.trackers.stark",
+    "stark_st50": "protrack_jax.trackers.stark",
+    "stark_st101": "protrack_jax.trackers.stark",
+    "stark_deit": "protrack_jax.trackers.stark",
+    "fdsst": "protrack_jax.trackers.correlation",
+    "kcf": "protrack_jax.trackers.correlation",
+    "ptav": "protrack_jax.ptav",
+    "ptav_fdsst": "protrack_jax.ptav",
+    "ptav_kcf": "protrack_jax.ptav",
+}

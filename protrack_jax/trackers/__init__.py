@@ -1,0 +1,93 @@
+"""The trackers by name."""
+
+import dataclasses
+import functools
+import importlib
+import os
+import typing
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import jax
+
+from protrack_jax import runtime
+from protrack_jax.errors import InputError
+from protrack_jax.tracker import Params, Tracker, TrackerSpec
+from protrack_jax.tracker_names import DEFAULT_TRACKER, TRACKER_MODULES
+
+
+class LoadedTracker(NamedTuple):
+    """A tracker with its weights. Reuse one across recordings: it compiles once."""
+
+    name: str
+    config: Any
+    checkpoint: Path | None
+    tracker: Tracker
+    params: Params
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "tracker": self.name,
+            "checkpoint": self.checkpoint and str(self.checkpoint),
+            "config": dataclasses.asdict(self.config),
+        }
+
+
+def load_tracker(
+    name: str = DEFAULT_TRACKER, checkpoint: str | os.PathLike[str] | None = None, **settings: Any
+) -> LoadedTracker:
+    """Make the named tracker. `settings` replace fields of its configuration, and may be text."""
+    return make_tracker(name, checkpoint, settings)
+
+
+def make_tracker(
+    name: str, checkpoint: str | os.PathLike[str] | None, settings: Mapping[str, Any]
+) -> LoadedTracker:
+    spec = find_spec(name)
+    config = configure(spec.config, settings)
+    path = None if checkpoint is None else Path(checkpoint)
+    runtime.enable_compilation_cache()
+    params = jax.device_put(spec.load(config, path))
+    return LoadedTracker(name, config, path, _build(name, config), params)
+
+
+def as_loaded(tracker: str | LoadedTracker) -> LoadedTracker:
+    return load_tracker(tracker) if isinstance(tracker, str) else tracker
+
+
+def find_spec(name: str) -> TrackerSpec:
+    if name not in TRACKER_MODULES:
+        raise InputError(f"unknown tracker {name!r}; choose one of {', '.join(TRACKER_MODULES)}")
+    return importlib.import_module(TRACKER_MODULES[name]).SPECS[name]
+
+
+def configure(defaults: Any, settings: Mapping[str, Any]) -> Any:
+    """Replace fields of a configuration, converting each value to its field's type."""
+    types = typing.get_type_hints(type(defaults))
+    for key in settings:
+        if key not in types:
+            raise InputError(f"unknown setting {key!r}; the known ones are {', '.join(types)}")
+    values = {key: _convert(key, value, types[key]) for key, value in settings.items()}
+    if "precision" in types:  # settled here, so that results record what really ran
+        values["precision"] = runtime.resolve_precision(values.get("precision", defaults.precision))
+    return dataclasses.replace(defaults, **values)
+
+
+@functools.cache
+def _build(name: str, config: Any) -> Tracker:
+    """The same functions for the same settings, so that jit finds their compiled programs."""
+    return find_spec(name).build(config)
+
+
+def _convert(key: str, value: Any, kind: Any) -> Any:
+    text = str(value).strip()
+    if kind is bool or typing.get_origin(kind) is Literal:
+        choices = {str(choice).lower(): choice for choice in typing.get_args(kind) or (True, False)}
+        if text.lower() not in choices:
+            raise InputError(f"{key} is {text!r}; choose one of {', '.join(choices)}")
+        return choices[text.lower()]
+    try:
+        return kind(text)
+    except ValueError:
+        raise InputError(f"{key} is {text!r}; give a value of type {kind.__name__}") from None
