@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from protrack_jax.errors import InputError
+from protrack_jax.io.atomic import write_atomically
 
 FORMAT_VERSION = 1
 
@@ -27,7 +28,6 @@ class RunFolder:
             raise InputError(f"{path} holds {conflict}; choose another --out, or add --overwrite")
 
     def begin(self) -> None:
-        self.boxes.parent.mkdir(parents=True, exist_ok=True)
         self.describe(complete=False)
         self.video.unlink(missing_ok=True)
         self.boxes.write_text("frame,x,y,w,h,score\n")
@@ -40,9 +40,7 @@ class RunFolder:
 
     def describe(self, complete: bool, **facts: Any) -> None:
         summary = {"format_version": FORMAT_VERSION, "complete": complete, "frames": self.frames}
-        draft = self.summary.with_suffix(".tmp")
-        draft.write_text(json.dumps(summary | facts | self._settings, indent=2) + "\n")
-        draft.replace(self.summary)
+        write_atomically(self.summary, json.dumps(summary | facts | self._settings, indent=2))
 
     def _conflict(self) -> str | None:
         if not self.summary.exists():
