@@ -1,0 +1,58 @@
+"""ResNet-18, -50 and -101 in torchvision's layout, with frozen batch norm."""
+
+import jax
+from flax import linen as nn
+
+from protrack_jax.models.convolution import BatchNorm, Convolution
+
+BLOCKS = {18: (2, 2, 2, 2), 50: (3, 4, 6, 3), 101: (3, 4, 23, 3)}
+
+
+def stage_channels(depth: int, stage: int) -> int:
+    """The width of `layer<stage>`, whose stride is 2 ** (stage + 1)."""
+    return (32 if depth == 18 else 128) * 2**stage
+
+
+class ResNet(nn.Module):
+    """Takes [..., rows, columns, 3] from `normalize_pixels`; gives `layer1` to `layer<stages>`."""
+
+    depth: int
+    stages: int = 4
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> list[jax.Array]:
+        x = BatchNorm(name="bn1")(Convolution(64, 7, 2, name="conv1")(x))
+        x = nn.max_pool(nn.relu(x), (3, 3), (2, 2), [(1, 1), (1, 1)])
+        outputs = []
+        for stage, blocks in enumerate(BLOCKS[self.depth][: self.stages], 1):
+            for block in range(blocks):
+                x = _Block(
+                    stage_channels(self.depth, stage),
+                    stride=2 if stage > 1 and block == 0 else 1,
+                    bottleneck=self.depth != 18,
+                    name=f"layer{stage}_{block}",
+                )(x)
+            outputs.append(x)
+        return outputs
+
+
+class _Block(nn.Module):
+    channels: int
+    stride: int
+    bottleneck: bool
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        narrow, wide = self.channels // 4, self.channels
+        if self.bottleneck:
+            shapes = [(narrow, 1, 1), (narrow, 3, self.stride), (wide, 1, 1)]
+        else:
+            shapes = [(wide, 3, self.stride), (wide, 3, 1)]
+        branch = x
+        for index, shape in enumerate(shapes, 1):
+            branch = nn.relu(branch) if index > 1 else branch
+            branch = BatchNorm(name=f"bn{index}")(Convolution(*shape, name=f"conv{index}")(branch))
+        if x.shape != branch.shape:
+            x = Convolution(wide, 1, self.stride, name="downsample_0")(x)
+            x = BatchNorm(name="downsample_1")(x)
+        return nn.relu(x + branch)
