@@ -38,6 +38,8 @@ def scan_chunk(
     tracker: Tracker, params: Params, state: State, frames: Frame, count: jax.Array
 ) -> tuple[State, tuple[jax.Array, jax.Array]]:
     """Track the first `count` stacked frames. The rest is padding, which costs nothing."""
+    if tracker.scan:
+        return tracker.scan(params, state, frames, count)
 
     def advance(state: State, frame: Frame) -> tuple[State, tuple[jax.Array, jax.Array]]:
         state, estimate = tracker.step(params, state, frame)

@@ -24,11 +24,17 @@ class Estimate(NamedTuple):
 
 
 class Tracker(NamedTuple):
-    """A wrapper may act between `locate` and `update`, and may replace the box and the score."""
+    """A wrapper may act between `locate` and `update`, and may replace the box and the score.
+
+    The three functions define the tracker. `scan` and `live` are optional, other ways to schedule
+    the same work, so a wrapper leaves them out.
+    """
 
     init: Callable[[Params, Frame, Box], State]
     locate: Callable[[Params, State, Frame], Estimate]
     update: Callable[[Params, State, Frame, Estimate], State]  # move there, and learn
+    scan: Callable[[Params, State, Frame, jax.Array], Any] | None = None  # as `runner.scan_chunk`
+    live: Callable[[Params, State, Frame], Any] | None = None  # makes a `live.Follower`
 
     def step(self, params: Params, state: State, frame: Frame) -> tuple[State, Estimate]:
         estimate = self.locate(params, state, frame)
