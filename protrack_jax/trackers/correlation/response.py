@@ -1,0 +1,68 @@
+"""The window and label that a filter learns from, and the peak of its response."""
+
+import functools
+from typing import TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from protrack_jax.boxes import Box, around
+from protrack_jax.frame import Frame
+
+T = TypeVar("T")
+_STEPS = 8  # the peak is found to an eighth of a cell
+
+
+def hann(cells: int) -> np.ndarray:
+    taper = np.hanning(cells + 2)[1:-1].astype(np.float32)
+    return np.outer(taper, taper)
+
+
+def label_spectrum(cells: int, sigma: float) -> np.ndarray:
+    """Of a Gaussian at the window's centre, so that a response is a map of the window."""
+    bell = np.exp(-0.5 * ((np.arange(cells) - (cells - 1) / 2) / sigma) ** 2)
+    return np.fft.rfft2(np.outer(bell, bell)).astype(np.complex64)
+
+
+def power(spectrum: jax.Array) -> jax.Array:
+    return spectrum.real**2 + spectrum.imag**2
+
+
+def total(channels: jax.Array) -> jax.Array:
+    return channels.sum(axis=0)
+
+
+def mix(old: T, new: T, rate: float | jax.Array) -> T:
+    """One step of a running mean."""
+    return jax.tree.map(lambda a, b: a + rate * (b - a), old, new)
+
+
+def interpolation(count: int, positions: np.ndarray) -> np.ndarray:
+    """[positions, count]: weights that equal zero-padding the spectrum of `count` samples."""
+    waves = np.fft.fftfreq(count) * (positions[:, None] - np.arange(count))[..., None]
+    return np.cos(2 * np.pi * waves).mean(axis=-1).astype(np.float32)
+
+
+def peak(response: jax.Array, window: Box) -> tuple[jax.Array, jax.Array]:
+    """Where in the frame a square response is highest, between cells too, and its height."""
+    cells = len(response)
+    coarse = jnp.stack(jnp.divmod(response.argmax(), cells))
+    near = coarse[:, None] * _STEPS + np.arange(-_STEPS, _STEPS + 1)
+    rows, columns = jnp.asarray(_fine_weights(cells))[near + _STEPS]
+    fine = rows @ response @ columns.T
+    row, column = jnp.divmod(fine.argmax(), len(fine))
+    place = (jnp.stack([near[1, column], near[0, row]]) / _STEPS + 0.5) / cells
+    # A blank window answers nowhere, and the box must not run off to its corner.
+    place = jnp.where(fine.max() > 1e-3, place, 0.5)
+    return window[:2] + place * window[2:], fine.max()
+
+
+def in_view(middle: jax.Array, size: jax.Array, frame: Frame) -> Box:
+    """The box of this size whose centre is nearest to `middle` within the frame."""
+    return around(middle.clip(0, frame.size), size)
+
+
+@functools.cache
+def _fine_weights(cells: int) -> np.ndarray:
+    return interpolation(cells, np.arange(-_STEPS, cells * _STEPS + 1) / _STEPS)
