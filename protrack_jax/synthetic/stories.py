@@ -71,7 +71,7 @@ def make_scene(
     else:
         twins = [dataclasses.replace(t, depth_mm=3000, heat=60) for t in twins]
         if modality == "event":  # an event camera misses only what stands still
-            twins = [_stop(twin, time) for twin, time in zip(twins, (12, 22), strict=True)]
+            twins = [_stop(twin, time) for twin, time in zip(twins, (20, 22), strict=True)]
     return dataclasses.replace(scene, behind=tuple(twins))
 
 

@@ -1,0 +1,1 @@
+"""A TFDS builder for each benchmark. Run `python -m data_builders --help`."""

@@ -1,0 +1,224 @@
+"""The TFDS builders: one example a frame, sequence after sequence, with the image files' bytes."""
+
+import concurrent.futures
+import functools
+import os
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import tqdm
+from array_record.python.array_record_module import ArrayRecordWriter
+
+from protrack_jax.benchmarks import BENCHMARKS, built
+from protrack_jax.benchmarks.description import Benchmark, NoSuchSplit, Split
+from protrack_jax.benchmarks.generated import SYNTHETIC, Recipe
+from protrack_jax.benchmarks.records import tfds
+from protrack_jax.benchmarks.sequence import Sequence
+from protrack_jax.errors import InputError
+
+FRAMES_PER_SHARD = 4000  # a shard holds whole sequences, and is what one worker writes
+
+
+class _Shard(NamedTuple):
+    path: str
+    readers: list[Callable[[], Sequence]]
+
+
+class BenchmarkBuilder(tfds.core.dataset_builder.FileReaderBuilder, skip_registration=True):
+    """Writes its shards itself: TFDS's own writer sorts a whole unshuffled split in memory."""
+
+    VERSION = tfds.core.Version(built.VERSION)
+    benchmark: ClassVar[Benchmark]
+
+    def __init__(self, *, splits: Mapping[str, Split] | None = None, **kwargs: Any) -> None:
+        """Without `splits`, it takes all that the download in TFDS's `manual_dir` holds."""
+        self._given_splits = splits
+        super().__init__(**{"file_format": "array_record", **kwargs})
+
+    def _info(self) -> tfds.core.DatasetInfo:
+        return tfds.core.DatasetInfo(
+            builder=self,
+            description=f"{self.benchmark.title}, for single-object tracking: one example a frame.",
+            features=features_of(self.benchmark),
+            homepage=self.benchmark.homepage or None,
+            metadata=tfds.core.MetadataDict(),
+            disable_shuffling=True,
+        )
+
+    def _download_and_prepare(self, dl_manager: Any, download_config: Any) -> None:
+        manual_dir = download_config.manual_dir
+        splits = self._given_splits or find_splits(self.benchmark, manual_dir and Path(manual_dir))
+        indexes = {name: built.make_index(split) for name, split in splits.items()}
+        shards, lengths = {}, {}
+        for name, index in indexes.items():
+            np.savez(
+                built.arrays_path(Path(self.data_dir), name), allow_pickle=False, **index.arrays
+            )
+            groups = _group(index.entries)
+            paths = self._get_filename_template(name).sharded_filepaths(len(groups))
+            lengths[name] = [sum(entry.frames for entry in group) for group in groups]
+            shards[name] = [
+                _Shard(os.fspath(path), [splits[name].sequences[entry.name] for entry in group])
+                for path, group in zip(paths, groups, strict=True)
+            ]
+
+        everything = [shard for part in shards.values() for shard in part]
+        if download_config.beam_runner or download_config.beam_options:
+            _write_with_beam(self.benchmark, everything, download_config)
+        else:
+            _write_with_threads(self.benchmark, everything, sum(map(sum, lengths.values())))
+
+        infos = [
+            tfds.core.SplitInfo(
+                name=name,
+                shard_lengths=lengths[name],
+                num_bytes=sum(Path(shard.path).stat().st_size for shard in shards[name]),
+                filename_template=self._get_filename_template(name),
+            )
+            for name in splits
+        ]
+        self.info.set_splits(tfds.core.SplitDict(infos))
+        settings = dict(next(iter(splits.values())).settings)
+        self.info.metadata.update(built.as_metadata(indexes, settings))
+
+
+def find_splits(
+    benchmark: Benchmark,
+    manual_dir: Path | None,
+    names: list[str] | None = None,
+    attributes: Path | None = None,
+    recipe: Recipe | None = None,
+) -> dict[str, Split]:
+    """The splits in `names`; without it, all that the download holds."""
+    if benchmark is SYNTHETIC:
+        return {name: (recipe or Recipe()).open(name) for name in names or benchmark.splits}
+    if manual_dir is None:
+        source = f" from {benchmark.homepage}" if benchmark.homepage else ""
+        raise InputError(f"nothing is downloaded for you; give --manual_dir, with the data{source}")
+    found, errors = {}, []
+    wanted = names or list(benchmark.splits)
+    for name in wanted:
+        try:
+            found[name] = benchmark.open(manual_dir, name, attributes, unnamed_split=wanted[0])
+        except NoSuchSplit as error:
+            errors.append(error)
+    if errors and (names or not found):
+        raise errors[0]
+    return found
+
+
+def features_of(benchmark: Benchmark) -> tfds.features.FeaturesDict:
+    mixed = len(benchmark.auxiliary) > 1
+    picture = functools.partial(tfds.features.Image, shape=(None, None, 3))
+    readings = functools.partial(tfds.features.Image, dtype=np.uint16, encoding_format="png")
+    images = {
+        "depth": readings(shape=(None, None, 1)),
+        # A user's own thermal frames may have 16 bits.
+        "thermal": readings(shape=(None, None, 3)) if mixed else picture(),
+        "event": picture(),
+    }
+    return tfds.features.FeaturesDict(
+        {
+            "sequence": tfds.features.Text(),
+            "frame": tfds.features.Scalar(np.int32, doc="From 0 in each sequence."),
+            "box": tfds.features.Tensor(
+                shape=(4,), dtype=np.float32, doc="x, y, w, h in pixels, 0-based; NaN if none."
+            ),
+            "visible": tfds.features.Scalar(np.bool_, doc="Whether the frame has a box."),
+            "attributes": tfds.features.Sequence(tfds.features.Text()),
+            "color": picture(),
+            **{
+                name: tfds.features.Sequence(images[name]) if mixed else images[name]
+                for name in benchmark.auxiliary
+            },
+        }
+    )
+
+
+def _examples(benchmark: Benchmark, sequence: Sequence) -> Iterator[dict[str, Any]]:
+    frames = sequence.open_frames()
+    boxes = np.full((len(frames), 4), np.nan, np.float32)
+    seen = np.flatnonzero(sequence.visible)
+    boxes[seen] = sequence.boxes[seen] - benchmark.offset
+    for index, box in enumerate(boxes):
+        images: dict[str, Any] = frames.encoded(index)
+        if len(benchmark.auxiliary) > 1:
+            images |= {
+                name: [images[name]] if name in images else [] for name in benchmark.auxiliary
+            }
+        attributes = sequence.attributes or ()
+        yield {
+            "sequence": sequence.name,
+            "frame": index,
+            "box": box,
+            "visible": not np.isnan(box[0]),
+            "attributes": [
+                a for a in attributes if a not in sequence.tags or sequence.tags[a][index]
+            ],
+            **images,
+        }
+
+
+def _group(entries: list[built.Entry]) -> list[list[built.Entry]]:
+    groups: dict[int, list[built.Entry]] = {}
+    for entry in entries:
+        groups.setdefault(entry.start // FRAMES_PER_SHARD, []).append(entry)
+    return list(groups.values())
+
+
+def _write_shard(
+    benchmark: Benchmark, shard: _Shard, on_frame: Callable[[], object] = lambda: None
+) -> None:
+    features = features_of(benchmark)
+    try:
+        # Images are compressed already, or else are read faster as they are.
+        writer = ArrayRecordWriter(shard.path, "group_size:1,uncompressed")
+        for read in shard.readers:
+            for example in _examples(benchmark, read()):
+                writer.write(features.serialize_example(example))
+                on_frame()
+        writer.close()
+    except RuntimeError as error:
+        raise InputError(f"cannot write {shard.path} ({error}); check the free space") from None
+
+
+def _write_with_threads(benchmark: Benchmark, shards: list[_Shard], frames: int) -> None:
+    def count_frame() -> None:
+        if abandoned:
+            raise concurrent.futures.CancelledError
+        bar.update()
+
+    abandoned = False
+    pool = concurrent.futures.ThreadPoolExecutor(min(8, os.cpu_count() or 1))
+    with tqdm.tqdm(total=frames, desc=benchmark.name, unit="frame", disable=None) as bar, pool:
+        try:
+            jobs = [pool.submit(_write_shard, benchmark, shard, count_frame) for shard in shards]
+            for job in concurrent.futures.as_completed(jobs):
+                job.result()
+        finally:
+            abandoned = True
+
+
+def _write_with_beam(benchmark: Benchmark, shards: list[_Shard], config: Any) -> None:
+    import apache_beam as beam
+
+    with beam.Pipeline(config.beam_runner, config.beam_options) as pipeline:
+        _ = pipeline | beam.Create(shards) | beam.Map(functools.partial(_write_shard, benchmark))
+
+
+def _builder_class(benchmark: Benchmark) -> type[BenchmarkBuilder]:
+    members = {
+        "name": benchmark.name,
+        "benchmark": benchmark,
+        "__module__": __name__,
+        "MANUAL_DOWNLOAD_INSTRUCTIONS": None
+        if benchmark is SYNTHETIC
+        else f"manual_dir is the unpacked download. {benchmark.homepage}",
+    }
+    return type(benchmark.name.capitalize(), (BenchmarkBuilder,), members)
+
+
+# Importing this module also registers them, for tfds.builder(name) and tfds.data_source(name).
+BUILDERS = {name: _builder_class(benchmark) for name, benchmark in BENCHMARKS.items()}

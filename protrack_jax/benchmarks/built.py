@@ -1,0 +1,149 @@
+"""The index of a built dataset: all that is known of its sequences but the images.
+
+It lies beside the TFDS records, so that scoring and scheduling need not pass over them.
+"""
+
+import dataclasses
+import functools
+import json
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from protrack_jax.benchmarks.description import Benchmark, NoSuchSplit, Split
+from protrack_jax.benchmarks.sequence import Frames, Sequence, each_or_all_errors
+from protrack_jax.errors import InputError
+
+VERSION = "1.0.0"  # of every builder; raise it when the records or the index change
+_ARRAYS = ("boxes", "absent", "second_boxes")
+_FACTS = ("attributes", "size", "aliases", "first_image", "rows_before", "rows_after")
+
+
+class Entry(NamedTuple):
+    """One sequence of a split. Its frames are consecutive records, from `start`."""
+
+    name: str
+    start: int
+    frames: int
+    modalities: tuple[str, ...]
+    resolution: tuple[int, int]  # width and height of its first frame
+    fingerprint: str
+    annotation: dict[str, Any]  # the fields of `Sequence` that are not arrays
+
+
+class Index(NamedTuple):
+    entries: list[Entry]
+    arrays: dict[str, np.ndarray]
+
+
+def make_index(split: Split) -> Index:
+    """Check every sequence, so that a build fails before it has copied anything."""
+    entries: list[Entry] = []
+    arrays = {}
+
+    def add(read: Callable[[], Sequence]) -> None:
+        sequence = read()
+        frames = sequence.open_frames()
+        height, width = frames.images(0)["color"].shape[:2]
+        start = entries[-1].start + entries[-1].frames if entries else 0
+        facts = {field: getattr(sequence, field) for field in _FACTS} | {"tags": [*sequence.tags]}
+        entry = (frames.modalities, (width, height), frames.fingerprint(), facts)
+        named = {field: getattr(sequence, field) for field in _ARRAYS}
+        named |= {f"tag{number}": flags for number, flags in enumerate(sequence.tags.values())}
+        arrays.update({f"{len(entries)}-{n}": a for n, a in named.items() if a is not None})
+        entries.append(Entry(sequence.name, start, len(frames), *entry))
+
+    each_or_all_errors(add, split.sequences.values(), "sequences")
+    return Index(entries, arrays)
+
+
+def as_metadata(indexes: dict[str, Index], settings: dict[str, Any]) -> dict[str, Any]:
+    """What TFDS keeps as the dataset's metadata.json."""
+    splits = {name: [entry._asdict() for entry in index.entries] for name, index in indexes.items()}
+    return {"format_version": VERSION, "settings": settings, "splits": splits}
+
+
+def arrays_path(folder: Path, split: str) -> Path:
+    return folder / f"annotations-{split}.npz"
+
+
+def dataset_folder(data_dir: Path, benchmark: Benchmark) -> Path:
+    return data_dir / benchmark.name / VERSION
+
+
+def is_built(data_dir: Path, benchmark: Benchmark) -> bool:
+    return (dataset_folder(data_dir, benchmark) / "metadata.json").is_file()
+
+
+@dataclasses.dataclass(frozen=True)
+class Built:
+    benchmark: Benchmark
+    folder: Path
+    settings: dict[str, Any]
+    entries: dict[str, list[Entry]]  # by split
+
+    @classmethod
+    def load(cls, data_dir: Path, benchmark: Benchmark) -> "Built":
+        folder = dataset_folder(data_dir, benchmark)
+        if not is_built(data_dir, benchmark):
+            raise InputError(
+                f"{folder} is not there; build it with python -m data_builders {benchmark.name}"
+            )
+        try:
+            metadata = json.loads((folder / "metadata.json").read_bytes())
+            splits = {name: [Entry(**e) for e in part] for name, part in metadata["splits"].items()}
+            return cls(benchmark, folder, metadata["settings"], splits)
+        except (KeyError, TypeError, ValueError) as error:
+            raise damaged(folder / "metadata.json", error) from None
+
+    def open(self, split: str = "test") -> Split:
+        if split not in self.entries:
+            raise NoSuchSplit(f"{self.folder} has no {split} split, only {', '.join(self.entries)}")
+
+        @functools.cache
+        def records() -> Callable[[Entry], Frames]:
+            from protrack_jax.benchmarks import records  # brings TFDS
+
+            return records.open_records(self.folder, split)
+
+        path = arrays_path(self.folder, split)
+        readers = {
+            entry.name: functools.partial(_read, path, number, entry, records)
+            for number, entry in enumerate(self.entries[split])
+        }
+        return Split(self.benchmark, split, readers, self.settings)
+
+    def holds(self, splits: dict[str, Split]) -> bool:
+        """Whether building these splits again would change nothing."""
+
+        def same(name: str, index: Index) -> bool:
+            with np.load(arrays_path(self.folder, name)) as stored:
+                return json.dumps(index.entries) == json.dumps(self.entries[name]) and all(
+                    key in stored and stored[key].tobytes() == array.tobytes()
+                    for key, array in index.arrays.items()
+                )
+
+        return all(n in self.entries and same(n, make_index(split)) for n, split in splits.items())
+
+
+def damaged(path: Path, error: Exception) -> InputError:
+    return InputError(f"{path} is damaged ({error!r}); build the dataset again with --overwrite")
+
+
+def _read(
+    path: Path, number: int, entry: Entry, records: Callable[[], Callable[[Entry], Frames]]
+) -> Sequence:
+    try:
+        with np.load(path) as stored:
+            arrays = {field: stored.get(f"{number}-{field}") for field in _ARRAYS}
+            tags = {t: stored[f"{number}-tag{n}"] for n, t in enumerate(entry.annotation["tags"])}
+    except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile) as error:
+        raise damaged(path, error) from None
+    facts: dict[str, Any] = {
+        field: tuple(value) if isinstance(value := entry.annotation[field], list) else value
+        for field in _FACTS
+    }
+    return Sequence(entry.name, open_frames=lambda: records()(entry), tags=tags, **arrays, **facts)

@@ -1,0 +1,111 @@
+"""A sequence's frames as image files: listed, never named by formula, and paired by position."""
+
+import dataclasses
+import hashlib
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from protrack_jax.benchmarks.folders import require
+from protrack_jax.errors import InputError
+from protrack_jax.modalities import Images
+
+
+@dataclasses.dataclass(frozen=True)
+class FileFrames:
+    paths: Mapping[str, list[Path]]  # by modality, colour first
+
+    @property
+    def modalities(self) -> tuple[str, ...]:
+        return tuple(self.paths)
+
+    def __len__(self) -> int:
+        return len(self.paths["color"])
+
+    def encoded(self, index: int) -> dict[str, bytes]:
+        try:
+            return {name: paths[index].read_bytes() for name, paths in self.paths.items()}
+        except OSError as error:
+            raise InputError(f"{error.filename}: {error.strerror}; restore the file") from None
+
+    def images(self, index: int) -> Images:
+        return {
+            name: decode(data, name, str(self.paths[name][index]))
+            for name, data in self.encoded(index).items()
+        }
+
+    def fingerprint(self) -> str:
+        """Of the first frame's bytes and every file's size, which takes no pass over the data."""
+        digest = hashlib.sha256(b"".join(self.encoded(0).values()))
+        try:
+            sizes = {name: [p.stat().st_size for p in paths] for name, paths in self.paths.items()}
+        except OSError as error:
+            raise InputError(f"{error.filename}: {error.strerror}; restore the file") from None
+        digest.update(repr(sizes).encode())
+        return digest.hexdigest()
+
+
+def file_frames(
+    sequence: Path,
+    folders: Mapping[str, str],
+    rows: int | None,
+    *,
+    first_number: int | None = None,
+    skip: int = 0,
+    spare: int = 0,
+) -> FileFrames:
+    """The images of each modality, one for each of the annotation's `rows`.
+
+    Args:
+        folders: each modality's folder under `sequence`.
+        rows: None where only the first frame is annotated, and every image counts.
+        first_number: if a folder may hold more images than rows, the number of row 1's image.
+        skip: rows at the start that the protocol leaves out.
+        spare: how many images may follow the last row's.
+    """
+    paths, counted = {}, "annotation rows"
+    for modality, name in folders.items():
+        folder = require(sequence, name)
+        images = _in_order(folder)
+        if rows is None:
+            rows, counted = len(images), f"images in {folder}"
+        if first_number is not None and len(images) != rows:
+            images = _numbered(folder, images, range(first_number, first_number + rows))
+        if not rows <= len(images) <= rows + spare:
+            raise InputError(
+                f"{folder} has {len(images)} images for {rows} {counted}; "
+                "restore what is missing, so that there is one of each a frame"
+            )
+        paths[modality] = images[skip:rows]
+    return FileFrames(paths)
+
+
+def decode(data: bytes, modality: str, source: str) -> np.ndarray:
+    from protrack_jax.io import images  # brings OpenCV, which scoring does without
+
+    return images.decode_image(data, modality, source)
+
+
+def _in_order(folder: Path) -> list[Path]:
+    from protrack_jax.io import images
+
+    paths = images.list_images(folder)
+    # By number alone where that settles it: a folder may mix v999.jpg and 001000v.jpg.
+    by_number = {numbers[0]: path for path in paths if len(numbers := _numbers(path)) == 1}
+    return [by_number[n] for n in sorted(by_number)] if len(by_number) == len(paths) else paths
+
+
+def _numbers(path: Path) -> list[int]:
+    return [int(digits) for digits in re.findall(r"\d+", path.stem)]
+
+
+def _numbered(folder: Path, images: list[Path], wanted: range) -> list[Path]:
+    by_number = {numbers[-1]: path for path in images if (numbers := _numbers(path))}
+    if missing := [number for number in wanted if number not in by_number]:
+        raise InputError(
+            f"{folder} lacks image {missing[0]}, and the annotation covers images {wanted[0]} "
+            f"to {wanted[-1]}; restore it from the download"
+        )
+    return [by_number[number] for number in wanted]

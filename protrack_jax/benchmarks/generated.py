@@ -1,0 +1,103 @@
+"""`synthetic`, the benchmark that needs no download: its sequences follow from a seed."""
+
+import dataclasses
+import functools
+import hashlib
+from typing import TYPE_CHECKING
+
+from protrack_jax.benchmarks import protocols, result_files
+from protrack_jax.benchmarks.description import Benchmark, Download, NoSuchSplit, Split
+from protrack_jax.benchmarks.sequence import Sequence, SequenceReaders
+from protrack_jax.errors import InputError, require_range
+from protrack_jax.modalities import AUXILIARY, Images
+
+if TYPE_CHECKING:
+    from protrack_jax.synthetic import Scene
+
+_MAX_SEQUENCES = 100_000  # also the stride that keeps the scenes of seeds and splits apart
+
+
+@dataclasses.dataclass(frozen=True)
+class Recipe:
+    seed: int = 0
+    sequences: int = 4  # of each modality
+    frames: int = 30
+
+    def __post_init__(self) -> None:
+        require_range("--seed", self.seed, 0, 2**32 - 1)
+        require_range("--sequences", self.sequences, 1, _MAX_SEQUENCES)
+        require_range("--frames", self.frames, 2, 1_000_000)
+
+    def open(self, split: str = "test") -> Split:
+        from protrack_jax.synthetic import CHALLENGES  # brings OpenCV
+
+        if split not in SYNTHETIC.splits:
+            raise NoSuchSplit(f"synthetic has no {split} split; choose test or train")
+        first_seed = (2 * self.seed + (split == "train")) * _MAX_SEQUENCES
+        readers = {}
+        for modality in AUXILIARY:
+            for index in range(self.sequences):
+                challenge = CHALLENGES[index % len(CHALLENGES)]
+                name = f"{modality}_{index:03}_{challenge}"
+                scene = (first_seed + index, modality, self.frames, challenge)
+                readers[name] = functools.partial(_read, name, *scene)
+        return Split(SYNTHETIC, split, readers, dataclasses.asdict(self))
+
+
+@dataclasses.dataclass(frozen=True)
+class _SceneFrames:
+    scene: "Scene"
+
+    @property
+    def modalities(self) -> tuple[str, ...]:
+        return "color", self.scene.modality
+
+    def __len__(self) -> int:
+        return len(self.scene)
+
+    def encoded(self, index: int) -> dict[str, bytes]:
+        """As PNG, so that a built dataset holds exactly these pixels."""
+        import cv2
+
+        images = self.images(index)
+        images["color"] = images["color"][..., ::-1]
+        return {name: cv2.imencode(".png", image)[1].tobytes() for name, image in images.items()}
+
+    def images(self, index: int) -> Images:
+        return self.scene.images(index)
+
+    def fingerprint(self) -> str:
+        middle = self.images(len(self) // 2).values()
+        return hashlib.sha256(
+            b"".join([self.scene.boxes.tobytes(), *map(bytes, middle)])
+        ).hexdigest()
+
+
+def _read(name: str, seed: int, modality: str, frames: int, challenge: str) -> Sequence:
+    # The scene's pictures are megabytes, so only its boxes stay with the annotation.
+    open_frames = functools.partial(_open_frames, seed, modality, frames, challenge)
+    return Sequence(name, open_frames().scene.boxes, open_frames, attributes=(challenge,))
+
+
+def _open_frames(seed: int, modality: str, frames: int, challenge: str) -> _SceneFrames:
+    from protrack_jax.synthetic import make_scene
+
+    return _SceneFrames(make_scene(seed, modality, frames, challenge=challenge))
+
+
+def _no_download(download: Download) -> SequenceReaders:
+    raise InputError(
+        f"synthetic is made from --seed, not read from {download.root}; drop the folder"
+    )
+
+
+SYNTHETIC = Benchmark(
+    "synthetic",
+    "synthetic",
+    "",
+    _no_download,
+    protocols.CLIPS,
+    result_files.CLIPS,
+    splits={"test": None, "train": None},
+    auxiliary=AUXILIARY,
+)

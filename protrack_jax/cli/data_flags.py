@@ -1,0 +1,82 @@
+"""The flags that choose benchmark data, shared by score, evaluate, builders and tables."""
+
+import argparse
+import dataclasses
+from pathlib import Path
+
+from protrack_jax.benchmarks import BENCHMARKS
+from protrack_jax.benchmarks.built import Built
+from protrack_jax.benchmarks.description import Benchmark, Split
+from protrack_jax.benchmarks.generated import SYNTHETIC, Recipe
+from protrack_jax.errors import InputError
+
+
+def add_benchmark_flags(parser: argparse.ArgumentParser, folder_flag: str) -> None:
+    parser.add_argument("--benchmark", required=True, choices=BENCHMARKS, type=str.lower)
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument(
+        folder_flag, dest="manual_dir", type=Path, metavar="DIR", help="its folder, as downloaded"
+    )
+    source.add_argument(
+        "--data_dir", type=Path, metavar="DIR", help="or where python -m data_builders built it"
+    )
+    parser.set_defaults(folder_flag=folder_flag)
+    parser.add_argument("--split", default="test", help="(default: %(default)s)")
+    parser.add_argument("--only", nargs="+", metavar="SEQUENCE", help="use just these sequences")
+    add_attributes_flag(parser)
+    add_synthetic_flags(parser)
+
+
+def add_attributes_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--attributes", type=Path, metavar="DIR", help="the attribute files, if they lie elsewhere"
+    )
+
+
+def add_synthetic_flags(parser: argparse.ArgumentParser) -> None:
+    group, default = parser.add_argument_group("synthetic data"), Recipe()
+    for name, meaning in (
+        ("seed", "which scenes"),
+        ("sequences", "how many of each modality"),
+        ("frames", "how long each is"),
+    ):
+        group.add_argument(
+            f"--{name}",
+            type=int,
+            metavar="N",
+            help=f"{meaning} (default: {getattr(default, name)})",
+        )
+
+
+def given_recipe(args: argparse.Namespace) -> dict[str, int]:
+    """The synthetic flags that the user gave."""
+    values = {field.name: getattr(args, field.name) for field in dataclasses.fields(Recipe)}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def recipe_for(benchmark: Benchmark, args: argparse.Namespace) -> dict[str, int]:
+    recipe = given_recipe(args)
+    if recipe and benchmark is not SYNTHETIC:
+        raise InputError(f"--{next(iter(recipe))} is for synthetic, not {benchmark.name}; drop it")
+    return recipe
+
+
+def split_from(args: argparse.Namespace) -> Split:
+    benchmark = BENCHMARKS[args.benchmark]
+    recipe = recipe_for(benchmark, args)
+    if args.manual_dir:
+        split = benchmark.open(args.manual_dir, args.split, args.attributes)
+    elif args.attributes:
+        raise InputError(f"--attributes goes with {args.folder_flag}, or with building the dataset")
+    elif args.data_dir:
+        split = Built.load(args.data_dir, benchmark).open(args.split)
+        if not recipe.items() <= split.settings.items():
+            raise InputError(
+                f"synthetic in {args.data_dir} was built with {split.settings}; "
+                "drop --data_dir, or the flags that differ"
+            )
+    elif benchmark is SYNTHETIC:
+        split = Recipe(**recipe).open(args.split)
+    else:
+        raise InputError(f"say where {benchmark.title} is, with {args.folder_flag} or --data_dir")
+    return split.only(args.only) if args.only else split
