@@ -1,0 +1,27 @@
+"""When to spend the verifier."""
+
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from protrack_jax.ptav.pairing import Schedule, Verdict
+from protrack_jax.tracker import Estimate
+
+
+class Grid(NamedTuple):
+    frames: jax.Array  # seen so far, the first included
+    failing: jax.Array
+
+
+def periodic(interval: int) -> Schedule:
+    """The paper's: every `interval`-th frame, and every frame from a failure until a pass."""
+
+    def watch(plan: Grid, estimate: Estimate) -> tuple[Grid, jax.Array]:
+        plan = plan._replace(frames=plan.frames + 1)
+        return plan, plan.failing | (plan.frames % interval == 0)
+
+    def hear(plan: Grid, verdict: Verdict) -> Grid:
+        return plan._replace(failing=~verdict.passed)
+
+    return Schedule(Grid(np.int32(1), np.False_), watch, hear)
