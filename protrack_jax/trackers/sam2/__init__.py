@@ -1,0 +1,14 @@
+"""The default tracker: SAM 2.1 Hiera-tiny on a search crop, made long-term."""
+
+from protrack_jax.tracker import TrackerSpec
+from protrack_jax.trackers.sam2.config import Sam2Config
+from protrack_jax.trackers.sam2.tracker import build, locate_at
+from protrack_jax.weights.sam2 import load_sam2
+
+__all__ = ["SPECS", "Sam2Config", "build", "locate_at"]
+
+SPECS = {
+    "sam2": TrackerSpec(
+        Sam2Config(), build, lambda config, checkpoint: load_sam2(checkpoint, config.precision)
+    )
+}

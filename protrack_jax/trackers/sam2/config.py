@@ -1,0 +1,24 @@
+"""The settings of the `sam2` tracker."""
+
+import dataclasses
+
+from protrack_jax.errors import InputError, require_range
+from protrack_jax.models.sam2.network import MAX_MEMORIES
+from protrack_jax.runtime import Precision
+
+
+@dataclasses.dataclass(frozen=True)
+class Sam2Config:
+    precision: Precision = "auto"
+    crop_size: int = 256  # the network's input side
+    search_factor: float = 4.0  # the search region's side over the target's
+    memories: int = 4  # remembered frames, the first included
+    memory_interval: int = 2  # frames between memories
+
+    def __post_init__(self) -> None:
+        require_range("crop_size", self.crop_size, 64, 1024)
+        require_range("search_factor", self.search_factor, 1.5, 16)
+        require_range("memories", self.memories, 2, MAX_MEMORIES)
+        require_range("memory_interval", self.memory_interval, 1, 1000)
+        if self.crop_size % 32:
+            raise InputError(f"crop_size is {self.crop_size}; give a multiple of 32")
