@@ -1,10 +1,17 @@
 """Convolution and batch norm, for networks that spend their time in them."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from flax import linen as nn
+from flax import traverse_util
+
+from protrack_jax.models.layers import linear
 
 _WEIGHT_INIT = nn.initializers.he_normal(in_axis=1, out_axis=0)
+_MOMENTUM = 0.1
 
 
 class Convolution(nn.Module):
@@ -13,24 +20,36 @@ class Convolution(nn.Module):
     outputs: int
     kernel: int
     stride: int = 1
+    bias: bool = False
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
-        shape = (self.outputs, x.shape[-1], self.kernel, self.kernel)
-        weight = self.param("weight", _WEIGHT_INIT, shape)
-        convolved = jax.lax.conv_general_dilated(
-            x.reshape(-1, *x.shape[-3:]),
-            weight.astype(jnp.float32),
-            (self.stride,) * 2,
-            [(self.kernel // 2,) * 2] * 2,
-            dimension_numbers=("NHWC", "OIHW", "NHWC"),
-            precision="highest" if weight.dtype == jnp.float32 else None,
-        )
-        return convolved.reshape(*x.shape[:-3], *convolved.shape[1:])
+        if self.has_variable("params", "packed"):
+            x = _convolve(x, self.get_variable("params", "packed"), self.stride)
+        else:
+            shape = (self.outputs, x.shape[-1], self.kernel, self.kernel)
+            weight = self.param("weight", _WEIGHT_INIT, shape)
+            if self.kernel == 1:
+                x = linear(x[..., :: self.stride, :: self.stride, :], weight)
+            else:
+                x = _convolve(x, weight.transpose(2, 3, 1, 0), self.stride)
+        return x + self.param("bias", nn.initializers.zeros, (self.outputs,)) if self.bias else x
+
+
+def pack_kernels(params: Mapping[str, Any]) -> dict[str, Any]:
+    """Reorder the weights of every `Convolution` once, which each call would otherwise do."""
+    flat = {}
+    for path, value in traverse_util.flatten_dict(params).items():
+        if path[-1] == "weight" and value.shape[2:] in ((3, 3), (7, 7)):
+            path, value = (*path[:-1], "packed"), value.transpose(2, 3, 1, 0).copy()
+        flat[path] = value
+    return traverse_util.unflatten_dict(flat)
 
 
 class BatchNorm(nn.Module):
-    """`torch.nn.BatchNorm2d` with frozen statistics."""
+    """`torch.nn.BatchNorm2d`. Training puts the new running statistics in "statistics"."""
+
+    training: bool = False
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
@@ -39,5 +58,25 @@ class BatchNorm(nn.Module):
         bias = self.param("bias", nn.initializers.zeros, shape)
         mean = self.param("running_mean", nn.initializers.zeros, shape)
         variance = self.param("running_var", nn.initializers.ones, shape)
+        if self.training:
+            rows = x.reshape(-1, *shape)
+            for name, old, new in [
+                ("running_mean", mean, rows.mean(axis=0)),
+                ("running_var", variance, rows.var(axis=0, ddof=1)),
+            ]:
+                self.put_variable("statistics", name, old + _MOMENTUM * (new - old))
+            mean, variance = rows.mean(axis=0), rows.var(axis=0)
         scale = weight * jax.lax.rsqrt(variance + 1e-5)
         return x * scale + (bias - mean * scale)
+
+
+def _convolve(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
+    convolved = jax.lax.conv_general_dilated(
+        x.reshape(-1, *x.shape[-3:]),
+        kernel.astype(jnp.float32),
+        (stride, stride),
+        [(len(kernel) // 2,) * 2] * 2,
+        dimension_numbers=("NHWC", "HWIO", "NHWC"),
+        precision="highest" if kernel.dtype == jnp.float32 else None,
+    )
+    return convolved.reshape(*x.shape[:-3], *convolved.shape[1:])

@@ -11,28 +11,55 @@ import safetensors.numpy
 from flax import traverse_util
 
 from protrack_jax.errors import InputError
+from protrack_jax.weights.torch_file import is_torch_file, read_torch_file
 
 StateDict = dict[str, np.ndarray]
+_SHOWN = 5  # keys of each fault
 
 
 def read_state_dict(path: Path) -> StateDict:
+    """The tensors of a safetensors or `torch.save` file. Runs none of its code."""
     try:
-        return safetensors.numpy.load_file(path)
-    except (OSError, safetensors.SafetensorError) as error:
-        raise InputError(f"cannot read {path} ({error}); give a whole .safetensors file") from error
+        tensors = (read_torch_file if is_torch_file(path) else safetensors.numpy.load_file)(path)
+    except OSError as error:
+        raise InputError(f"cannot read {path} ({error.strerror}); check the path") from error
+    except Exception as error:  # a damaged pickle can raise nearly anything
+        raise InputError(
+            f"cannot read {path} ({str(error) or type(error).__name__}); give a whole .safetensors, "
+            ".pth or .pth.tar file, as it was downloaded and not unpacked"
+        ) from error
+    return {
+        key.removeprefix("module."): value  # which `DataParallel` adds
+        for key, value in tensors.items()
+        if not key.endswith("num_batches_tracked")
+    }
 
 
 def to_params(state_dict: Mapping[str, np.ndarray], precision: str) -> dict[str, Any]:
     """Nest the keys, and store the weights of products in `precision`."""
-    return traverse_util.unflatten_dict(
-        {
-            _flax_path(key): value.astype(
-                jnp.dtype(precision if key.endswith("weight") and value.ndim > 1 else "float32"),
-                copy=False,
-            )
-            for key, value in state_dict.items()
-        }
-    )
+    flat = {_flax_path(key): value for key, value in state_dict.items()}
+    return with_precision(traverse_util.unflatten_dict(flat), precision)
+
+
+def with_precision(params: Mapping[str, Any], precision: str) -> dict[str, Any]:
+    """The weights of products in `precision`, and all else in float32."""
+
+    def convert(path: tuple[str, ...], value: Any) -> Any:
+        is_product = path[-1].endswith("weight") and value.ndim > 1
+        return value.astype(jnp.dtype(precision if is_product else "float32"), copy=False)
+
+    return traverse_util.path_aware_map(convert, dict(params))
+
+
+def to_state_dict(params: Mapping[str, Any]) -> StateDict:
+    """The reverse of `to_params`."""
+    return {_torch_key(path): v for path, v in traverse_util.flatten_dict(dict(params)).items()}
+
+
+def check_finite(state_dict: Mapping[str, np.ndarray], path: Path) -> None:
+    for key, value in state_dict.items():
+        if not np.isfinite(value).all():
+            raise InputError(f"{path} has NaN or infinity in {key}; give another checkpoint")
 
 
 def check_keys(
@@ -42,13 +69,21 @@ def check_keys(
     model: str,
     unused: Collection[str] = (),
 ) -> None:
-    """Name what is missing, extra or misshapen, against the parameters that `init` makes."""
+    """Refuse a state dict that does not fit the parameters that the model's `init` makes."""
+    if faults := key_faults(state_dict, expected, unused):
+        raise InputError(f"{path} is not a checkpoint of {model}; keys: {faults}")
+
+
+def key_faults(
+    state_dict: Mapping[str, np.ndarray], expected: Mapping[str, Any], unused: Collection[str] = ()
+) -> str:
+    """Names what is missing, extra or misshapen; empty if all fits."""
     shapes = {
         name: value.shape for name, value in traverse_util.flatten_dict(dict(expected)).items()
     }
     given = {_flax_path(key): key for key in state_dict if key not in unused}
     faults = {
-        "missing": [re.sub(r"_(\d+)\b", r".\1", ".".join(n)) for n in shapes if n not in given],
+        "missing": [_torch_key(name) for name in shapes if name not in given],
         "extra": [key for name, key in given.items() if name not in shapes],
         "misshapen": [
             f"{key} {state_dict[key].shape} for {shapes[name]}"
@@ -56,13 +91,15 @@ def check_keys(
             if name in shapes and state_dict[key].shape != shapes[name]
         ],
     }
-    listed = [
-        f"{len(keys)} {fault} ({', '.join(keys[:3])}{', ...' * (len(keys) > 3)})"
+    return "; ".join(
+        f"{len(keys)} {fault} ({', '.join(keys[:_SHOWN])}{', ...' * (len(keys) > _SHOWN)})"
         for fault, keys in faults.items()
         if keys
-    ]
-    if listed:
-        raise InputError(f"{path} is not a checkpoint of {model}; keys: {'; '.join(listed)}")
+    )
+
+
+def _torch_key(path: tuple[str, ...]) -> str:
+    return re.sub(r"_(\d+)\b", r".\1", ".".join(path))
 
 
 def _flax_path(key: str) -> tuple[str, ...]:

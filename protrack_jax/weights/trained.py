@@ -1,0 +1,72 @@
+"""The folder that `protrack train` writes: training.json, and an orbax checkpoint a saved step."""
+
+import json
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from protrack_jax.errors import InputError
+from protrack_jax.io.atomic import write_atomically
+from protrack_jax.models.stark.design import Design
+
+FORMAT_VERSION = 1
+SUMMARY = "training.json"
+CHECKPOINTS = "checkpoints"
+
+
+def write_summary(folder: Path, summary: Mapping[str, Any]) -> None:
+    versioned = {"format_version": FORMAT_VERSION, **summary}
+    write_atomically(folder / SUMMARY, json.dumps(versioned, indent=2))
+
+
+def read_summary(folder: Path) -> dict[str, Any]:
+    path = folder / SUMMARY
+    try:
+        summary = dict(json.loads(path.read_bytes()))
+    except FileNotFoundError:
+        raise InputError(
+            f"{folder} has no {SUMMARY}; give a checkpoint file, or the --out of protrack train"
+        ) from None
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{path} is damaged ({error}); restore it") from None
+    if (version := summary.pop("format_version", None)) != FORMAT_VERSION:
+        raise InputError(f"{path} has format {version}, not {FORMAT_VERSION}; upgrade protrack-jax")
+    return summary
+
+
+def read_trained(folder: Path) -> tuple[Design, dict[str, Any]]:
+    """The model, and its newest weights as NumPy arrays."""
+    summary = read_summary(folder)
+    steps = [int(path.name) for path in (folder / CHECKPOINTS).glob("*") if path.name.isdecimal()]
+    if not steps:
+        raise InputError(f"{folder} holds no weights yet; run its protrack train command again")
+    path = folder.resolve() / CHECKPOINTS / str(max(steps)) / "params"
+    try:
+        design, params, planned = Design(**summary["design"]), _restore(path), summary["steps"]
+    except Exception as error:  # orbax passes on the exceptions of all that it reads with
+        raise damaged(path.parent, error) from error
+    if max(steps) < planned:
+        logging.getLogger(__name__).warning(
+            "%s is unfinished: these are the weights of step %d of %d", folder, max(steps), planned
+        )
+    return design, params
+
+
+def damaged(step_folder: Path, error: Exception) -> InputError:
+    cause = str(error).partition("\n")[0][:200]
+    return InputError(
+        f"cannot read {step_folder} ({cause}); restore it, or delete it to use the step before"
+    )
+
+
+def _restore(path: Path) -> dict[str, Any]:
+    import jax
+    import numpy as np
+    import orbax.checkpoint as ocp  # takes a second, which other checkpoints need not pay
+
+    with ocp.PyTreeCheckpointer() as checkpointer:
+        # As NumPy arrays, so that the devices that it was trained on need not be here.
+        stored = checkpointer.metadata(path).item_metadata.tree
+        on_host = jax.tree.map(lambda _: ocp.RestoreArgs(restore_type=np.ndarray), stored)
+        return checkpointer.restore(path, restore_args=on_host)
