@@ -1,16 +1,16 @@
 """Tracking frame by frame, for a camera."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from protrack_jax import runner
 from protrack_jax.errors import InputError
-from protrack_jax.frame import check_box, make_frame, stack_frames
+from protrack_jax.following import FINISH_TIMEOUT_S, Follower, Report, follower
+from protrack_jax.frame import check_box, make_frame
 from protrack_jax.modalities import DEFAULT_LAM, Images
 from protrack_jax.prompt import Lam, Prompt, make_prompt
-from protrack_jax.tracker import ABSENT_BELOW, State
+from protrack_jax.tracker import ABSENT_BELOW
 from protrack_jax.tracker_names import DEFAULT_TRACKER
 from protrack_jax.trackers import LoadedTracker, as_loaded
 
@@ -27,7 +27,11 @@ class Sighting(NamedTuple):
 
 
 class LiveTracker:
-    """`start` once, then `update` with each frame. Set `bgr` for frames straight from OpenCV."""
+    """`start` once, then `update` with each frame. Set `bgr` for frames straight from OpenCV.
+
+    A PTAV tracker verifies on a thread of its own, and may improve boxes that it has returned.
+    `on_revision` is then called with each one's frame, box and score, from `update` or `finish`.
+    """
 
     def __init__(
         self,
@@ -36,11 +40,12 @@ class LiveTracker:
         lam: Lam = DEFAULT_LAM,
         colormap: str = "jet",
         bgr: bool = False,
+        on_revision: Callable[[Report], object] | None = None,
     ) -> None:
         self._loaded = as_loaded(tracker)
         self._lam, self._colormap, self._bgr = lam, colormap, bgr
-        self._prompt: Prompt | None = None
-        self._state: State = None
+        self._on_revision = on_revision
+        self._target: tuple[Follower, Prompt] | None = None
 
     def start(
         self, frame: LiveFrame, box: Sequence[float] | np.ndarray, **auxiliary: np.ndarray
@@ -49,20 +54,27 @@ class LiveTracker:
         images = self._images(frame, auxiliary)
         prompt = make_prompt(images, self._lam, self._colormap)
         first = make_frame(images, prompt)
-        self._state = runner.begin(
-            self._loaded.tracker, self._loaded.params, first, check_box(box, first), length=1
-        )
-        self._prompt = prompt
+        tracker, params = self._loaded.tracker, self._loaded.params
+        self._target = follower(tracker, params, first, check_box(box, first)), prompt
 
     def update(self, frame: LiveFrame, **auxiliary: np.ndarray) -> Sighting:
         """Find the target in the next frame. A refused frame leaves the tracker as it was."""
-        if self._prompt is None:
+        if self._target is None:
             raise InputError("there is no target yet; call start(frame, box) before update")
-        frames = stack_frames([make_frame(self._images(frame, auxiliary), self._prompt)])
-        self._state, (boxes, scores) = runner.scan_chunk(
-            self._loaded.tracker, self._loaded.params, self._state, frames, np.int32(1)
-        )
-        return Sighting(np.asarray(boxes, np.float64)[0], np.asarray(scores).item())
+        live, prompt = self._target
+        *revisions, report = live.update(make_frame(self._images(frame, auxiliary), prompt))
+        self._revise(revisions)
+        return Sighting(report.box, report.score)
+
+    def finish(self, timeout: float = FINISH_TIMEOUT_S) -> None:
+        """Wait for the verdicts still owed, so that every box so far is final."""
+        if self._target is not None:
+            self._revise(self._target[0].finish(timeout))
+
+    def _revise(self, revisions: list[Report]) -> None:
+        if self._on_revision:
+            for revision in revisions:
+                self._on_revision(revision)
 
     def _images(self, frame: LiveFrame, auxiliary: Images) -> Images:
         images = {**(frame if isinstance(frame, Mapping) else {"color": frame}), **auxiliary}

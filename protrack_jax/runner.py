@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -16,6 +16,7 @@ from protrack_jax.prefetch import in_parallel, one_ahead
 from protrack_jax.prompt import Prompt
 from protrack_jax.tracker import Params, State, Tracker
 
+Job = Callable[[], Frame]  # decodes one frame
 CHUNK_BYTES = 16 * 2**20
 DECODE_THREADS = min(8, os.cpu_count() or 1)
 
@@ -72,16 +73,28 @@ def run(
 
     If a frame cannot be read, every frame before it is yielded before the error is raised.
     """
-    jobs = (functools.partial(_load, loader, prompt) for loader in recording)
-    first = next(jobs, _no_frames)()
+    first, jobs = open_recording(recording, prompt)
     box = check_box(box, first)
     length = chunk_length(first)
     state = begin(tracker, params, first, box, length)
     yield Tracked([first], box[None], np.ones(1))
+    for _, chunk in scan_chunks(tracker, params, state, jobs, length):
+        yield chunk
 
+
+def open_recording(recording: Iterable[Loader], prompt: Prompt) -> tuple[Frame, Iterator[Job]]:
+    """The first frame, and a job for each of the others."""
+    jobs = (functools.partial(_load, loader, prompt) for loader in recording)
+    return next(jobs, _no_frames)(), jobs
+
+
+def scan_chunks(
+    tracker: Tracker, params: Params, state: State, jobs: Iterable[Job], length: int
+) -> Iterator[tuple[State, Tracked]]:
+    """Each chunk with the state after it. Threads decode `length` frames ahead."""
     for frames, stacked in one_ahead(_chunks(in_parallel(jobs, length, DECODE_THREADS))):
         state, found = scan_chunk(tracker, params, state, stacked, np.int32(len(frames)))
-        yield Tracked(frames, *(np.asarray(values)[: len(frames)] for values in found))
+        yield state, Tracked(frames, *(np.asarray(values)[: len(frames)] for values in found))
 
 
 def chunk_length(frame: Frame) -> int:

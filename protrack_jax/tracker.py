@@ -34,7 +34,7 @@ class Tracker(NamedTuple):
     locate: Callable[[Params, State, Frame], Estimate]
     update: Callable[[Params, State, Frame, Estimate], State]  # move there, and learn
     scan: Callable[[Params, State, Frame, jax.Array], Any] | None = None  # as `runner.scan_chunk`
-    live: Callable[[Params, State, Frame], Any] | None = None  # makes a `live.Follower`
+    live: Callable[[Params, State, Frame], Any] | None = None  # makes a `following.Follower`
 
     def step(self, params: Params, state: State, frame: Frame) -> tuple[State, Estimate]:
         estimate = self.locate(params, state, frame)

@@ -11,20 +11,21 @@ import numpy as np
 
 from protrack_jax.errors import InputError
 from protrack_jax.io.images import list_images, read_image, with_missing_frames
+from protrack_jax.io.stream import Stream, is_stream
 from protrack_jax.io.video import Video
 from protrack_jax.modalities import Images, Loader
 
 Location = str | os.PathLike[str]
-# A folder of images, a video file, or frames one by one as arrays or image files.
+# A folder of images, a video file, a camera or stream, or frames one by one as arrays or files.
 Source = Location | Iterable[np.ndarray | Location]
 _Read = Callable[[], np.ndarray]
 
 
-class _Stream(NamedTuple):
+class _Channel(NamedTuple):
     label: str
     reads: Iterable[_Read]
     length: int | None
-    video: Video | None = None  # its length is only what its header says
+    video: Video | Stream | None = None  # its length is only what a header says
 
 
 class Recording:
@@ -45,6 +46,12 @@ class Recording:
         color = self._streams["color"]
         self.expected_frames = self._limited(color.length)
         self.fps = color.video.fps if color.video else None
+        self.is_live = any(isinstance(s.video, Stream) for s in self._streams.values())
+        self._stopped = False
+
+    def stop(self) -> None:
+        """End the recording after the frame that is being read."""
+        self._stopped = True
 
     def __iter__(self) -> Iterator[Loader]:
         moments = itertools.zip_longest(*(stream.reads for stream in self._streams.values()))
@@ -53,15 +60,21 @@ class Recording:
                 short = list(self._streams.values())[reads.index(None)]
                 raise _unequal(f"{short.label} has {index}, and another has more", index)
             yield functools.partial(_load, dict(zip(self._streams, reads, strict=True)))
+            if self._stopped:
+                return
 
     def _limited(self, length: int | None) -> int | None:
         return min((n for n in (length, self._limit) if n is not None), default=None)
 
 
-def _open(modality: str, source: Source) -> _Stream:
+def _open(modality: str, source: Source) -> _Channel:
     if not isinstance(source, str | os.PathLike):
         length = len(source) if isinstance(source, Sized) else None
-        return _Stream(modality, (_reader(item, modality) for item in source), length)
+        return _Channel(modality, (_reader(item, modality) for item in source), length)
+    if is_stream(source):
+        stream = Stream(str(source))
+        reads = (functools.partial(np.asarray, image) for image in stream.frames())
+        return _Channel(f"{modality} ({stream.name})", reads, None, stream)
     path = Path(source)
     label = f"{modality} ({path})"
     if path.is_dir():
@@ -70,7 +83,7 @@ def _open(modality: str, source: Source) -> _Stream:
         raise InputError(f"{label} does not exist; give a folder of images or a video file")
     video = Video(path)
     reads = (functools.partial(np.asarray, image) for image in video.frames(modality))
-    return _Stream(label, reads, video.stated_frames or None, video)
+    return _Channel(label, reads, video.stated_frames or None, video)
 
 
 def _reader(item: np.ndarray | Location, modality: str) -> _Read:

@@ -5,6 +5,7 @@ import functools
 from protrack_jax.errors import require_range
 from protrack_jax.ptav.pairing import Pairing
 from protrack_jax.ptav.rollback import scan_with_rollback
+from protrack_jax.ptav.threads import TwoThreads
 from protrack_jax.tracker import Tracker
 
 MAX_LAG = 64
@@ -18,4 +19,5 @@ def ptav_tracker(pairing: Pairing, lag: int = 0) -> Tracker:
         pairing.locate,
         pairing.update,
         scan=functools.partial(scan_with_rollback, pairing, lag) if lag else None,
+        live=functools.partial(TwoThreads, pairing),
     )

@@ -31,7 +31,7 @@ class Verifier(NamedTuple):
 
 
 class Schedule(NamedTuple):
-    start: Plan
+    start: Callable[[], Plan]
     watch: Callable[[Plan, Estimate], tuple[Plan, jax.Array]]  # is a check due on this frame?
     hear: Callable[[Plan, Verdict], Plan]
 
@@ -79,7 +79,7 @@ class Pairing(NamedTuple):
         return PtavState(
             self.fast.init(params.fast, frame, box),
             self.verifier.init(params.verifier, frame, box),
-            jax.tree.map(jnp.asarray, self.schedule.start),
+            self.schedule.start(),
         )
 
     def locate(self, params: PtavParams, state: PtavState, frame: Frame) -> Estimate:
@@ -103,7 +103,7 @@ class Pairing(NamedTuple):
         frame: Frame,
         real: Any = True,
     ) -> Review:
-        """Check the frame if the schedule asks for it. Padding is not `real`, and does not count."""
+        """Check the frame if the schedule asks. Padding is not `real`, and does not count."""
         estimate = checkpoint.estimate
         plan, due = self.schedule.watch(state.plan, estimate)
         plan = rare.select(real, plan, state.plan)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import jax
-import numpy as np
+import jax.numpy as jnp
 
 from protrack_jax.ptav.pairing import Schedule, Verdict
 from protrack_jax.tracker import Estimate
@@ -24,4 +24,4 @@ def periodic(interval: int) -> Schedule:
     def hear(plan: Grid, verdict: Verdict) -> Grid:
         return plan._replace(failing=~verdict.passed)
 
-    return Schedule(Grid(np.int32(1), np.False_), watch, hear)
+    return Schedule(lambda: Grid(jnp.int32(1), jnp.bool(False)), watch, hear)
