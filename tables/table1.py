@@ -40,7 +40,7 @@ def make(study: Study) -> None:
     header = ["", "splits", "modalities", *COUNTED]
     rows = [[BENCHMARKS[name].title, *count(splits)] for name, splits in datasets.items()]
     if set(datasets) & set(PAPER):
-        header += [f"paper's {heading}\n(quoted)" for heading in COUNTED]
+        header += [f"{heading},\npaper (quoted)" for heading in COUNTED]
         for row, name in zip(rows, datasets, strict=True):
             row += PAPER.get(name, (None, None, None))
     source = "synthetic data" if list(datasets) == ["synthetic"] else "the data at hand"

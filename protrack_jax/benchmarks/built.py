@@ -6,6 +6,7 @@ It lies beside the TFDS records, so that scoring and scheduling need not pass ov
 import dataclasses
 import functools
 import json
+import threading
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
@@ -18,7 +19,7 @@ from protrack_jax.benchmarks.sequence import Frames, Sequence, each_or_all_error
 from protrack_jax.errors import InputError
 
 VERSION = "1.0.0"  # of every builder; raise it when the records or the index change
-_ARRAYS = ("boxes", "absent", "second_boxes")
+_ARRAYS = ("boxes", "absent", "second_boxes", "objects")
 _FACTS = ("attributes", "size", "aliases", "first_image", "rows_before", "rows_after")
 
 
@@ -102,16 +103,9 @@ class Built:
     def open(self, split: str = "test") -> Split:
         if split not in self.entries:
             raise NoSuchSplit(f"{self.folder} has no {split} split, only {', '.join(self.entries)}")
-
-        @functools.cache
-        def records() -> Callable[[Entry], Frames]:
-            from protrack_jax.benchmarks import records  # brings TFDS
-
-            return records.open_records(self.folder, split)
-
-        path = arrays_path(self.folder, split)
+        store = _Store(self.folder, split)
         readers = {
-            entry.name: functools.partial(_read, path, number, entry, records)
+            entry.name: functools.partial(store.read, number, entry)
             for number, entry in enumerate(self.entries[split])
         }
         return Split(self.benchmark, split, readers, self.settings)
@@ -120,11 +114,11 @@ class Built:
         """Whether building these splits again would change nothing."""
 
         def same(name: str, index: Index) -> bool:
-            with np.load(arrays_path(self.folder, name)) as stored:
-                return json.dumps(index.entries) == json.dumps(self.entries[name]) and all(
-                    key in stored and stored[key].tobytes() == array.tobytes()
-                    for key, array in index.arrays.items()
-                )
+            store = _Store(self.folder, name)
+            return json.dumps(index.entries) == json.dumps(self.entries[name]) and all(
+                (stored := store.array(key)) is not None and stored.tobytes() == array.tobytes()
+                for key, array in index.arrays.items()
+            )
 
         return all(n in self.entries and same(n, make_index(split)) for n, split in splits.items())
 
@@ -133,17 +127,36 @@ def damaged(path: Path, error: Exception) -> InputError:
     return InputError(f"{path} is damaged ({error!r}); build the dataset again with --overwrite")
 
 
-def _read(
-    path: Path, number: int, entry: Entry, records: Callable[[], Callable[[Entry], Frames]]
-) -> Sequence:
-    try:
-        with np.load(path) as stored:
-            arrays = {field: stored.get(f"{number}-{field}") for field in _ARRAYS}
-            tags = {t: stored[f"{number}-tag{n}"] for n, t in enumerate(entry.annotation["tags"])}
-    except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile) as error:
-        raise damaged(path, error) from None
-    facts: dict[str, Any] = {
-        field: tuple(value) if isinstance(value := entry.annotation[field], list) else value
-        for field in _FACTS
-    }
-    return Sequence(entry.name, open_frames=lambda: records()(entry), tags=tags, **arrays, **facts)
+class _Store:
+    """One split's files, each opened once and only when it is needed."""
+
+    def __init__(self, folder: Path, split: str) -> None:
+        self._folder, self._split, self._lock = folder, split, threading.Lock()
+
+    @functools.cached_property
+    def _archive(self) -> zipfile.ZipFile:
+        return zipfile.ZipFile(arrays_path(self._folder, self._split))
+
+    @functools.cached_property
+    def _records(self) -> Callable[[Entry], Frames]:
+        from protrack_jax.benchmarks import records  # brings TFDS
+
+        return records.open_records(self._folder, self._split)
+
+    def array(self, key: str) -> np.ndarray | None:
+        try:
+            with self._lock, self._archive.open(f"{key}.npy") as file:
+                return np.lib.format.read_array(file)
+        except KeyError:
+            return None
+        except (OSError, EOFError, ValueError, zipfile.BadZipFile) as error:
+            raise damaged(arrays_path(self._folder, self._split), error) from None
+
+    def read(self, number: int, entry: Entry) -> Sequence:
+        fields: dict[str, Any] = {field: self.array(f"{number}-{field}") for field in _ARRAYS}
+        for field in _FACTS:
+            value = entry.annotation[field]
+            fields[field] = tuple(value) if isinstance(value, list) else value
+        tags = enumerate(entry.annotation["tags"])
+        fields["tags"] = {tag: self.array(f"{number}-tag{place}") for place, tag in tags}
+        return Sequence(entry.name, open_frames=lambda: self._records(entry), **fields)

@@ -8,6 +8,7 @@ from typing import Any
 
 import tensorflow_datasets as tfds
 from tensorflow_datasets.core.utils import gcs_utils
+from tensorflow_datasets.proto import tf_example_pb2
 
 from protrack_jax.benchmarks.built import Entry, damaged
 from protrack_jax.benchmarks.sequence import Frames
@@ -32,10 +33,10 @@ class _RecordFrames:
 
     def encoded(self, index: int) -> dict[str, bytes]:
         try:
-            record = self.source[self.entry.start + index]
+            record = tf_example_pb2.Example.FromString(self.source[self.entry.start + index])
+            return {n: record.features.feature[n].bytes_list.value[0] for n in self.modalities}
         except Exception as error:  # the reader and the parser each have their own types
             raise damaged(self.folder, error) from None
-        return {name: _only(record[name]) for name in self.modalities}
 
     def images(self, index: int) -> Images:
         where = f"image {index + 1} of {self.entry.name} in {self.folder}"
@@ -49,13 +50,8 @@ def open_records(folder: Path, split: str) -> Callable[[Entry], Frames]:
     try:
         builder = tfds.builder_from_directory(folder)
         # Decoded by the code that decodes files, so that both give the same pixels.
-        as_stored = {name: tfds.decode.SkipDecoding() for name in builder.info.features}
-        source = builder.as_data_source(split, decoders=as_stored)
+        as_stored = tfds.decode.DeserializeMethod.RAW_BYTES
+        source = builder.as_data_source(split, deserialize_method=as_stored)
     except Exception as error:
         raise damaged(folder, error) from None
     return functools.partial(_RecordFrames, folder, source)
-
-
-def _only(stored: Any) -> bytes:
-    """Where sequences differ in their modalities, each is a list of one image or none."""
-    return stored if isinstance(stored, bytes) else stored[0]

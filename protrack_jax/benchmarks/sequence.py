@@ -41,6 +41,7 @@ class Sequence:
     open_frames: Callable[[], Frames]
     absent: np.ndarray | None = None  # [frames], where the benchmark has flags for it
     second_boxes: np.ndarray | None = None  # the annotation of the auxiliary modality
+    objects: np.ndarray | None = None  # [objects, 4], every box of a still image
     attributes: tuple[str, ...] | None = None  # None if the download has none for this sequence
     tags: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)  # per frame
     size: tuple[int, int] | None = None  # width, height

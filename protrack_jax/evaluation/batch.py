@@ -100,7 +100,7 @@ def _track(
             continue
         steps = np.zeros(lanes.count, int)
         if clock is None:
-            lanes.advance(chunk.frames, steps)  # compiles
+            lanes.advance(chunk.frames, np.zeros_like(steps))  # compiles, off the clock
             clock = time.perf_counter()
         for lane, (_, span) in chunk.spans.items():
             steps[lane] = len(span)

@@ -97,7 +97,7 @@ def compare(
             for label, cells in changes.items():
                 cells.append(intervals[label].get(metric))
             if column.paper and column.paper in papers:
-                header.append(f"paper's {heading}\n(quoted)")
+                header.append(f"{column.title}\n{heading},\npaper (quoted)")
                 for label, cells in scores.items():
                     figures = quoted.get(label, {}).get(column.paper)
                     cells.append(figures[number] if figures else None)

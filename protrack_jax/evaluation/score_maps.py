@@ -93,6 +93,10 @@ def _draw_case(study: Study, panels: list[Axes], case: _Case) -> list[float]:
         region, scores = panels[1 + 2 * place : 3 + 2 * place]
         _show(region, f"Search region {label}", _region(frame, estimate), estimate, truth)
         _show(scores, f"Score map; overlap {overlaps[-1]:.2f}", estimate.score_map, estimate, truth)
+    maps = [panel.images[0] for panel in panels[2::2]]
+    limits = [limit for image in maps for limit in image.get_clim()]
+    for image in maps:  # one scale, so that the two compare
+        image.set_clim(min(limits), max(limits))
     read = study.run_of(case.column, Variant(lam=1)).open_frames(case.sequence.name)
     dyed = _region(pad_frame(read(case.frame)), estimate)
     _show(panels[0], f"Dyed {case.column.auxiliary[0]}", dyed, estimate, truth)

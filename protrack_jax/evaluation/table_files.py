@@ -38,7 +38,8 @@ class Table(NamedTuple):
 
 
 def as_text(table: Table) -> str:
-    body = _tabulate([[_shown(cell) for cell in row] for row in table.rows], table.header, "simple")
+    rows = [[_shown(cell, before_interval="\n") for cell in row] for row in table.rows]
+    body = _tabulate(rows, table.header, "simple")
     return "\n".join([table.title, "", body, "", *table.notes])
 
 
@@ -99,10 +100,11 @@ def write(table: Table, stem: Path) -> None:
         write_atomically(stem.with_name(stem.name + suffix), render(table))
 
 
-def _shown(cell: Cell) -> str:
+def _shown(cell: Cell, before_interval: str = " ") -> str:
     if isinstance(cell, Difference):
-        interval = "" if cell.low is None else f" [{cell.low:+.3f}, {cell.high:+.3f}]"
-        return f"{cell.value:+.3f}{interval}"
+        if cell.low is None:
+            return f"{cell.value:+.3f}"
+        return f"{cell.value:+.3f}{before_interval}[{cell.low:+.3f}, {cell.high:+.3f}]"
     if isinstance(cell, int | float):
         return f"{cell:,}" if isinstance(cell, int) else f"{cell:.3f}"
     return cell or ""

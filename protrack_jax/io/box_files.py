@@ -131,9 +131,7 @@ def _tokens(line: str) -> list[str]:
 def _is_data(line: str) -> bool:
     """Mostly numbers, so that a damaged first row is reported and not taken for a title."""
     tokens = _tokens(line)
-    return 2 * sum(bool(re.search(r"^\W?\W?\d|^nan$", token, re.I)) for token in tokens) > len(
-        tokens
-    )
+    return 2 * sum(bool(_NUMBER.fullmatch(token)) for token in tokens) > len(tokens)
 
 
 def _named_columns(
@@ -154,9 +152,9 @@ def _with_decimal_commas(
     """The cells with points for commas, if that is what gives every row a right width."""
     if widths is None:
         return None
-    cells = []
+    cells, quoted = [], any(',"' in line or '",' in line for line in lines)
     for line in lines:
-        fields = next(csv.reader([line])) if ',"' in line or '",' in line else [line]
+        fields = next(csv.reader([line])) if quoted else [line]
         cells.append(re.sub(r'[;|"]', " ", " ".join(fields)).split())
         if len(cells[-1]) not in widths and not (codes and len(cells[-1]) == 1):
             return None

@@ -1,0 +1,98 @@
+import contextlib
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from absl.testing import parameterized
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from protrack_jax.errors import InputError
+from protrack_jax.io import box_files
+
+BOXES = [[10.5, 20, 30, 40.25], [np.nan] * 4, [-1, 2, 3, 4]]
+seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)
+
+
+class BoxFilesTest(parameterized.TestCase):
+    def setUp(self):
+        super().setUp()
+        self.path = Path(self.enter_context(tempfile.TemporaryDirectory())) / "boxes.txt"
+
+    def saved(self, text, encoding="utf-8"):
+        self.path.write_bytes(text.encode(encoding))
+        return self.path
+
+    @parameterized.named_parameters(
+        ("clean", "10.5,20,30,40.25\nnan,nan,nan,nan\n-1,2,3,4\n"),
+        ("mixed_separators", "10.5, 20\t30 40.25\nNaN,NaN\tNaN,NaN\n-1,2\t3,4"),
+        ("windows", "\ufeff10.5,20,30,40.25\r\nnan,nan,nan,nan\r\n-1,2,3,4\r\n\r\n"),
+        ("empty_rows", "\n10.5,20,30,40.25,,\n,,,\nnan,nan,nan,nan\n\n-1,2,3,4"),
+        ("title_and_header", "Run 12\n\nX,Y,W,H\n10.5,20,30,40.25\nnan,nan,nan,nan\n-1,2,3,4"),
+        ("dated_title", "2024-03-05\nx,y,w,h\n10.5,20,30,40.25\nnan,nan,nan,nan\n-1,2,3,4"),
+        ("named_columns", "n,width,height,x,y\n0,30,40.25,10.5,20\n1,nan,nan,nan,nan\n2,3,4,-1,2"),
+        ("decimal_commas", "10,5;20;30;40,25\nnan;nan;nan;nan\n-1;2;3;4"),
+        ("decimal_commas_and_tabs", "10,5\t20\t30\t40,25\nnan\tnan\tnan\tnan\n-1\t2\t3\t4"),
+        ("quoted", '"10,5",20,30,"40,25"\nnan,nan,nan,nan\n"-1","2","3","4"'),
+        ("exponents", "1.05e+01 2e1 3E1 4.025e1\nnan nan nan nan\n-1 +2 3. 4"),
+    )
+    def test_gives_the_clean_files_boxes(self, text):
+        np.testing.assert_array_equal(box_files.read_boxes(self.saved(text)), BOXES)
+
+    @parameterized.parameters(
+        ("1,2,3,4\n1,2,3\n", "line 2"),
+        ("1,2,3x,4\n1,2,3,4\n", "line 1"),
+        ("1,2,3,4\n1,,3,4\n", "line 2"),
+        ("1,2,3,4\ntotal\n", "line 2"),
+        ("10,5,20,5,30,5,40,5\n", "line 1"),
+        ("1,234\t20\t30\t40\n", "decimals or thousands"),
+        ("x1,y1,x2,y2\n1,2,3,4\n", "corners"),
+    )
+    def test_names_the_cause(self, text, cause):
+        with self.assertRaisesRegex(InputError, f"boxes.txt.*{cause}"):
+            box_files.read_boxes(self.saved(text))
+
+    def test_names_another_encoding(self):
+        with self.assertRaisesRegex(InputError, "UTF-8"):
+            box_files.read_boxes(self.saved("1,2,3,4", "utf-16"))
+
+    def test_vot_codes_are_rows_without_a_box(self):
+        boxes = box_files.read_boxes(self.saved("1\n1,2,3,4\n0\n"), codes=True)
+        np.testing.assert_array_equal(boxes, [[np.nan] * 4, [1, 2, 3, 4], [np.nan] * 4])
+
+    @parameterized.parameters(
+        ("\n0.5\n0.25\n", [0, 0.5, 0.25]),
+        ("1\r\n0,5\r\n0,25\r\n\r\n", [1, 0.5, 0.25]),
+        ("1\n\n0.25\n\n\n", [1, 0, 0.25]),
+        ("confidence\n\n0.5\n0.25\n", [0, 0.5, 0.25]),
+        ("\n0.5\n0.25\n\n\n", [0, 0.5, 0.25]),
+        ("\n0.5\n", [0, 0.5]),
+    )
+    def test_a_blank_confidence_is_zero(self, text, expected):
+        np.testing.assert_array_equal(box_files.read_values(self.saved(text), 3), expected)
+
+    @parameterized.parameters("1.5,2,3,4", " 1.5 2 3 4 ", "(1.5, 2, 3, 4)", "1,5;2;3;4")
+    def test_typed_box(self, text):
+        np.testing.assert_array_equal(box_files.parse_box(text), [1.5, 2, 3, 4])
+
+    @parameterized.parameters("", "1,2,3", "1,2,3,4,5", "a,b,c,d", "nan,2,3,4")
+    def test_bad_typed_box(self, text):
+        with self.assertRaisesRegex(InputError, "four numbers"):
+            box_files.parse_box(text)
+
+    @seeded
+    @given(
+        st.lists(st.tuples(*[st.floats(-1e6, 1e6)] * 4), min_size=1, max_size=5),
+        st.lists(st.sampled_from([",", "\t", " ", ";", ", "]), min_size=3, max_size=3),
+    )
+    def test_any_separators_round_trip(self, rows, separators):
+        lines = ("{!r}%s{!r}%s{!r}%s{!r}".format(*row) % tuple(separators) for row in rows)
+        np.testing.assert_array_equal(box_files.read_boxes(self.saved("\n".join(lines))), rows)
+
+    @seeded
+    @given(st.text('0123456789,;.-e \t\r\n"#naxywh\0²'))
+    def test_any_text_is_read_or_refused(self, text):
+        with contextlib.suppress(InputError):
+            self.assertEqual(box_files.read_boxes(self.saved(text), codes=True).shape[1:], (4,))
+        with contextlib.suppress(InputError):
+            self.assertEqual(box_files.read_values(self.path, 3).ndim, 1)
