@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from protrack_jax.live import LiveTracker
     from protrack_jax.prompt import apply_prompt
     from protrack_jax.trackers import load_tracker
+    from protrack_jax.trackers.refine import with_refiner
 
 __all__ = [
     "IncompleteTrack",

@@ -7,6 +7,7 @@ TRACKER_MODULES = {
     "stark_st50": "protrack_jax.trackers.stark",
     "stark_st101": "protrack_jax.trackers.stark",
     "stark_deit": "protrack_jax.trackers.stark",
+    "stark_small": "protrack_jax.trackers.stark",
     "fdsst": "protrack_jax.trackers.correlation",
     "kcf": "protrack_jax.trackers.correlation",
     "ptav": "protrack_jax.ptav",

@@ -22,6 +22,9 @@ def add_tracker_flags(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--checkpoint", type=Path, metavar="FILE", help="the weights to use")
     group.add_argument(
+        "--refine", type=Path, metavar="FILE", help="refine each box with this STARK checkpoint"
+    )
+    group.add_argument(
         "--set",
         nargs="+",
         action="extend",
@@ -48,12 +51,21 @@ def add_prompt_flags(parser: argparse.ArgumentParser) -> None:
 def tracker_from(args: argparse.Namespace) -> "LoadedTracker":
     from protrack_jax.trackers import make_tracker
 
+    loaded = make_tracker(args.tracker, args.checkpoint, settings_from(args))
+    if args.refine:
+        from protrack_jax.trackers.refine import with_refiner
+
+        return with_refiner(loaded, args.refine)
+    return loaded
+
+
+def settings_from(args: argparse.Namespace) -> dict[str, str]:
     settings = {}
     for setting in args.set:
         key, equals, settings[key] = setting.partition("=")
         if not equals:
             raise InputError(f"--set {setting} has no value; write KEY=VALUE")
-    return make_tracker(args.tracker, args.checkpoint, settings)
+    return settings
 
 
 def lam_from(args: argparse.Namespace) -> list[float]:
