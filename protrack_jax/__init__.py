@@ -23,6 +23,7 @@ __all__ = [
     "apply_prompt",
     "load_tracker",
     "track",
+    "with_refiner",
 ]
 
 _HOMES = {
@@ -32,6 +33,7 @@ _HOMES = {
     "apply_prompt": "prompt",
     "load_tracker": "trackers",
     "track": "api",
+    "with_refiner": "trackers.refine",
 }
 
 

@@ -73,9 +73,8 @@ def init(config: Sam2Config, params: Params, frame: Frame, box: Box) -> Sam2Stat
                      jnp.float32(3.5), zero, zero, jnp.zeros(4), zero)
 
 
-def locate_at(config, params, state, frame, box):
-    state = state._replace(box=box, size=box[2:], lost=jnp.int32(0), lead=jnp.zeros(4))
-    return locate(config, params, state, frame)
+def aimed_at(state, box):
+    return state._replace(box=box, size=box[2:], lost=jnp.int32(0), lead=jnp.zeros(4))
 
 
 def locate(config: Sam2Config, params: Params, state: Sam2State, frame: Frame) -> Estimate:
