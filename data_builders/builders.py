@@ -26,7 +26,7 @@ class _Shard(NamedTuple):
     readers: list[Callable[[], Sequence]]
 
 
-class BenchmarkBuilder(tfds.core.dataset_builder.FileReaderBuilder, skip_registration=True):
+class BenchmarkBuilder(tfds.core.dataset_builder.FileReaderBuilder, skip_registration=True):  # type: ignore[call-arg]
     """Writes its shards itself: TFDS's own writer sorts a whole unshuffled split in memory."""
 
     VERSION = tfds.core.Version(built.VERSION)

@@ -34,8 +34,8 @@ def write_clips(root: Path, count: int, frames: int) -> Path:
     for clip in (root / f"clip{number}" for number in range(count)):
         for name in ("color", "thermal"):
             (clip / name).mkdir(parents=True)
-            for number, index in enumerate(order):
-                (clip / name / f"{number:08}.jpg").hardlink_to(stills / f"{name}{index}.jpg")
+            for number, still in enumerate(order):
+                (clip / name / f"{number:08}.jpg").hardlink_to(stills / f"{name}{still}.jpg")
         np.savetxt(clip / "groundtruth.txt", scene.boxes[order], "%.2f", ",")
     return root
 

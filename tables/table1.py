@@ -8,7 +8,7 @@ from protrack_jax.evaluation.study import Study, main
 from protrack_jax.evaluation.table_files import Cell, Table
 
 SEED = 0
-PAPER = {  # videos, frames, greatest resolution
+PAPER: dict[str, tuple[Cell, ...]] = {  # videos, frames, greatest resolution
     "lasot": (1400, "3.52M", "1280×720"),
     "got10k": (10_000, "1.5M", "1920×1080"),
     "trackingnet": (31_000, "14M", "1280×720"),

@@ -47,6 +47,8 @@ def read_annotation(path: Path, frames: int | None = None) -> np.ndarray:
     boxes = box_files.read_boxes(path)
     if not len(boxes):
         raise InputError(f"{path} holds no box; give one x,y,w,h row a frame")
+    if np.isinf(boxes).any():
+        raise InputError(f"{path} holds an infinite number; write nan where there is no box")
     if frames not in (None, len(boxes)):
         raise InputError(f"{path} has {len(boxes)} rows, not {frames}; give one row a frame")
     return boxes

@@ -1,9 +1,10 @@
 """A sequence's frames as image files: listed, never named by formula, and paired by position."""
 
+import contextlib
 import dataclasses
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -25,24 +26,20 @@ class FileFrames:
         return len(self.paths["color"])
 
     def encoded(self, index: int) -> dict[str, bytes]:
-        try:
+        with _as_bad_input():
             return {name: paths[index].read_bytes() for name, paths in self.paths.items()}
-        except OSError as error:
-            raise InputError(f"{error.filename}: {error.strerror}; restore the file") from None
 
     def images(self, index: int) -> Images:
         return {
-            name: decode(data, name, str(self.paths[name][index]))
+            name: _decode(data, name, str(self.paths[name][index]))
             for name, data in self.encoded(index).items()
         }
 
     def fingerprint(self) -> str:
         """Of the first frame's bytes and every file's size, which takes no pass over the data."""
         digest = hashlib.sha256(b"".join(self.encoded(0).values()))
-        try:
+        with _as_bad_input():
             sizes = {name: [p.stat().st_size for p in paths] for name, paths in self.paths.items()}
-        except OSError as error:
-            raise InputError(f"{error.filename}: {error.strerror}; restore the file") from None
         digest.update(repr(sizes).encode())
         return digest.hexdigest()
 
@@ -82,7 +79,16 @@ def file_frames(
     return FileFrames(paths)
 
 
-def decode(data: bytes, modality: str, source: str) -> np.ndarray:
+@contextlib.contextmanager
+def _as_bad_input() -> Iterator[None]:
+    """A file that cannot be read fails its own sequence, and not the whole run."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{error.filename}: {error.strerror}; restore it") from None
+
+
+def _decode(data: bytes, modality: str, source: str) -> np.ndarray:
     from protrack_jax.io import images  # brings OpenCV, which scoring does without
 
     return images.decode_image(data, modality, source)
@@ -91,7 +97,8 @@ def decode(data: bytes, modality: str, source: str) -> np.ndarray:
 def _in_order(folder: Path) -> list[Path]:
     from protrack_jax.io import images
 
-    paths = images.list_images(folder)
+    with _as_bad_input():
+        paths = images.list_images(folder)
     # By number alone where that settles it: a folder may mix v999.jpg and 001000v.jpg.
     by_number = {numbers[0]: path for path in paths if len(numbers := _numbers(path)) == 1}
     return [by_number[n] for n in sorted(by_number)] if len(by_number) == len(paths) else paths

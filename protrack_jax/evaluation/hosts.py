@@ -24,9 +24,16 @@ def join(
         return Host()
     if not detect and not all(given):
         raise InputError("give all of --coordinator, --num_processes and --process_id")
+    # JAX listens on every interface unless told otherwise.
+    loopback = (coordinator or "").startswith(("127.", "localhost:", "[::1]"))
     try:
         jax.distributed.initialize(
-            coordinator, num_processes, process_id, shutdown_timeout_seconds=_PATIENCE_SECONDS
+            coordinator,
+            num_processes,
+            process_id,
+            cluster_detection_method=None if detect else "deactivate",
+            shutdown_timeout_seconds=_PATIENCE_SECONDS,
+            coordinator_bind_address=coordinator if loopback else None,
         )
     except (RuntimeError, ValueError) as error:
         raise InputError(

@@ -18,7 +18,7 @@ from protrack_jax.evaluation import plots
 from protrack_jax.evaluation.comparison import ABLATION_BENCHMARKS
 from protrack_jax.evaluation.runs import Run
 from protrack_jax.evaluation.study import Column, Study, Variant
-from protrack_jax.evaluation.table_files import Table
+from protrack_jax.evaluation.table_files import Cell, Table
 from protrack_jax.frame import Frame, pad_frame
 from protrack_jax.prefetch import in_parallel
 from protrack_jax.tracker import Estimate, Params, State, Tracker
@@ -40,7 +40,7 @@ def score_map_figure(study: Study, name: str, title: str, sign: int) -> None:
     study.measure(columns, list(_VARIANTS.values()))
     cases = [_extreme_case(study, column, sign) for column in columns]
     figure = Figure(figsize=(12.5, 2.9 * len(cases) + 0.8), layout="constrained")
-    rows = []
+    rows: list[list[Cell]] = []
     for panel, case in zip(figure.subfigures(len(cases), squeeze=False)[:, 0], cases, strict=True):
         overlaps = _draw_case(study, panel.subplots(1, 5), case)
         where = f"{case.column.title}: {case.sequence.name}, frame {case.frame}"

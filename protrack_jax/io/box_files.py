@@ -111,17 +111,19 @@ def _parse(
     cells = cells or [_tokens(line) for _, line in lines]
     first = next((len(row) for row in cells if len(row) > 1 or not codes), 4)
     width = first if widths is None or first in widths else widths[0]
-    rows = np.full((len(cells), width), np.nan)
+    if picks:  # other columns may hold anything
+        cells = [[row[p] for p in picks] if len(row) == width else row[:1] for row in cells]
+    rows = np.full((len(cells), len(picks) if picks else width), np.nan)
     for row, (number, line), values in zip(rows, lines, cells, strict=True):
         numeric = all(map(_NUMBER.fullmatch, values))
-        if numeric and len(values) == width:
+        if numeric and len(values) == len(row):
             row[:] = values
         elif not (numeric and codes and len(values) == 1):
             raise InputError(
                 f"{source}, line {number}: {line.strip()[:80]!r} is not {width} number(s); "
                 "write plain numbers with a decimal point, and nan where there is none"
             )
-    return rows[:, picks] if picks else rows
+    return rows
 
 
 def _tokens(line: str) -> list[str]:

@@ -30,7 +30,7 @@ class BoxFilesTest(parameterized.TestCase):
         ("empty_rows", "\n10.5,20,30,40.25,,\n,,,\nnan,nan,nan,nan\n\n-1,2,3,4"),
         ("title_and_header", "Run 12\n\nX,Y,W,H\n10.5,20,30,40.25\nnan,nan,nan,nan\n-1,2,3,4"),
         ("dated_title", "2024-03-05\nx,y,w,h\n10.5,20,30,40.25\nnan,nan,nan,nan\n-1,2,3,4"),
-        ("named_columns", "n,width,height,x,y\n0,30,40.25,10.5,20\n1,nan,nan,nan,nan\n2,3,4,-1,2"),
+        ("named_columns", "n,width,height,x,y\na,30,40.25,10.5,20\n1,nan,nan,nan,nan\n2,3,4,-1,2"),
         ("decimal_commas", "10,5;20;30;40,25\nnan;nan;nan;nan\n-1;2;3;4"),
         ("decimal_commas_and_tabs", "10,5\t20\t30\t40,25\nnan\tnan\tnan\tnan\n-1\t2\t3\t4"),
         ("quoted", '"10,5",20,30,"40,25"\nnan,nan,nan,nan\n"-1","2","3","4"'),
