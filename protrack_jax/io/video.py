@@ -24,7 +24,7 @@ class Video:
         """RGB frames, or 16-bit readings where an auxiliary modality's file holds them."""
         capture = self._open()
         raw = modality != "color" and int(capture.get(cv2.CAP_PROP_CODEC_PIXEL_FORMAT)) in _GRAY16
-        capture.set(cv2.CAP_PROP_CONVERT_RGB, not raw)
+        capture.set(cv2.CAP_PROP_CONVERT_RGB, float(not raw))
         decoded, seconds = 0, 0.0
         try:
             while (image := capture.read()[1]) is not None:
