@@ -25,7 +25,9 @@ class Convolution(nn.Module):
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
         if self.has_variable("params", "packed"):
-            x = _convolve(x, self.get_variable("params", "packed"), self.stride)
+            kernel = self.get_variable("params", "packed")
+            convolve = _convolve_by_products if kernel.dtype == jnp.bfloat16 else _convolve
+            x = convolve(x, kernel, self.stride)
         else:
             shape = (self.outputs, x.shape[-1], self.kernel, self.kernel)
             weight = self.param("weight", _WEIGHT_INIT, shape)
@@ -37,12 +39,15 @@ class Convolution(nn.Module):
 
 
 def pack_kernels(params: Mapping[str, Any]) -> dict[str, Any]:
-    """Reorder the weights of every `Convolution` once, which each call would otherwise do."""
+    """Reorder the weights of every `Convolution` once, for the fastest form. Not for training."""
     flat = {}
     for path, value in traverse_util.flatten_dict(params).items():
-        if path[-1] == "weight" and value.shape[2:] in ((3, 3), (7, 7)):
-            path, value = (*path[:-1], "packed"), value.transpose(2, 3, 1, 0).copy()
-        flat[path] = value
+        if path[-1] != "weight" or value.shape[2:] not in ((3, 3), (7, 7)):
+            flat[path] = value
+        elif value.dtype == jnp.bfloat16 and value.shape[2] == 3:
+            flat[*path[:-1], "packed"] = value.transpose(2, 0, 3, 1).copy()
+        else:
+            flat[*path[:-1], "packed"] = value.transpose(2, 3, 1, 0).astype("float32").copy()
     return traverse_util.unflatten_dict(flat)
 
 
@@ -80,3 +85,30 @@ def _convolve(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
         precision="highest" if kernel.dtype == jnp.float32 else None,
     )
     return convolved.reshape(*x.shape[:-3], *convolved.shape[1:])
+
+
+def _convolve_by_products(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
+    """A 3×3 convolution as matrix products, as only those use a CPU's bfloat16 units.
+
+    `kernel` is [row, out, column, in]. Copying the input for each column and shifting the output
+    for each row moves less memory than copying the input nine times.
+    """
+    # XLA would move bfloat16 through float32; integers it just copies.
+    bits = jax.lax.bitcast_convert_type(x.astype(jnp.bfloat16), jnp.uint16)
+    wide = jnp.concatenate(shifted(bits, -2, stride), axis=-1)
+
+    def product(rows: jax.Array, weight: jax.Array) -> jax.Array:
+        return linear(jax.lax.bitcast_convert_type(rows, jnp.bfloat16), weight)
+
+    if stride == 1:
+        by_row = jnp.split(product(wide, kernel.reshape(-1, wide.shape[-1])), 3, axis=-1)
+        top, middle, bottom = (shifted(y, -3, 1)[row] for row, y in enumerate(by_row))
+    else:
+        top, middle, bottom = map(product, shifted(wide, -3, stride), kernel)
+    return top + middle + bottom
+
+
+def shifted(x: jax.Array, axis: int, stride: int) -> list[jax.Array]:
+    """What each tap of a window of three sees along an axis, which is padded with zeros."""
+    padded = jnp.pad(x, [(1, 1) if a == axis else (0, 0) for a in range(-x.ndim, 0)])
+    return [jax.lax.slice_in_dim(padded, i, i + x.shape[axis], stride, axis) for i in range(3)]

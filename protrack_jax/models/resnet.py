@@ -1,9 +1,12 @@
 """ResNet-18, -50 and -101 in torchvision's layout, with frozen batch norm."""
 
+import functools
+
 import jax
+import jax.numpy as jnp
 from flax import linen as nn
 
-from protrack_jax.models.convolution import BatchNorm, Convolution
+from protrack_jax.models.convolution import BatchNorm, Convolution, shifted
 
 BLOCKS = {18: (2, 2, 2, 2), 50: (3, 4, 6, 3), 101: (3, 4, 23, 3)}
 
@@ -21,8 +24,9 @@ class ResNet(nn.Module):
 
     @nn.compact
     def __call__(self, x: jax.Array) -> list[jax.Array]:
-        x = BatchNorm(name="bn1")(Convolution(64, 7, 2, name="conv1")(x))
-        x = nn.max_pool(nn.relu(x), (3, 3), (2, 2), [(1, 1), (1, 1)])
+        x = nn.relu(BatchNorm(name="bn1")(Convolution(64, 7, 2, name="conv1")(x)))
+        for axis in (-3, -2):  # the max-pool; XLA's own takes ten times as long
+            x = functools.reduce(jnp.maximum, shifted(x, axis, 2))
         outputs = []
         for stage, blocks in enumerate(BLOCKS[self.depth][: self.stages], 1):
             for block in range(blocks):
@@ -32,7 +36,7 @@ class ResNet(nn.Module):
                     bottleneck=self.depth != 18,
                     name=f"layer{stage}_{block}",
                 )(x)
-            outputs.append(x)
+            outputs.append(x.astype(jnp.float32))
         return outputs
 
 
@@ -55,4 +59,7 @@ class _Block(nn.Module):
         if x.shape != branch.shape:
             x = Convolution(wide, 1, self.stride, name="downsample_0")(x)
             x = BatchNorm(name="downsample_1")(x)
-        return nn.relu(x + branch)
+        # Stored flat and in the products' type, or XLA adds all the earlier branches up again.
+        dtype = jax.tree.leaves(self.variables["params"]["conv2"])[0].dtype
+        total = nn.relu(x.reshape(-1, wide) + branch.reshape(-1, wide)).astype(dtype)
+        return jax.lax.optimization_barrier(total).reshape(branch.shape)

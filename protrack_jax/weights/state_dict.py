@@ -41,12 +41,13 @@ def to_params(state_dict: Mapping[str, np.ndarray], precision: str) -> dict[str,
     return with_precision(traverse_util.unflatten_dict(flat), precision)
 
 
-def with_precision(params: Mapping[str, Any], precision: str) -> dict[str, Any]:
-    """The weights of products in `precision`, and all else in float32."""
+def with_precision(params: Mapping[str, Any], precision: str, exact: str = "$") -> dict[str, Any]:
+    """The weights of products in `precision`; all else, and paths that start `exact`, in float32."""
 
     def convert(path: tuple[str, ...], value: Any) -> Any:
         is_product = path[-1].endswith("weight") and value.ndim > 1
-        return value.astype(jnp.dtype(precision if is_product else "float32"), copy=False)
+        rounded = is_product and not re.match(exact, "/".join(path))
+        return value.astype(jnp.dtype(precision if rounded else "float32"), copy=False)
 
     return traverse_util.path_aware_map(convert, dict(params))
 

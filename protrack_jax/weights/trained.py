@@ -35,29 +35,40 @@ def read_summary(folder: Path) -> dict[str, Any]:
     return summary
 
 
+def saved_steps(folder: Path) -> list[int]:
+    """Orbax gives a checkpoint its bare number only once it is whole."""
+    return [int(path.name) for path in (folder / CHECKPOINTS).glob("*") if path.name.isdecimal()]
+
+
 def read_trained(folder: Path) -> tuple[Design, dict[str, Any]]:
     """The model, and its newest weights as NumPy arrays."""
-    summary = read_summary(folder)
-    steps = [int(path.name) for path in (folder / CHECKPOINTS).glob("*") if path.name.isdecimal()]
-    if not steps:
+    summary, step = read_summary(folder), max(saved_steps(folder), default=None)
+    if step is None:
         raise InputError(f"{folder} holds no weights yet; run its protrack train command again")
-    path = folder.resolve() / CHECKPOINTS / str(max(steps)) / "params"
     try:
-        design, params, planned = Design(**summary["design"]), _restore(path), summary["steps"]
+        design, planned = Design(**summary["design"]), int(summary["steps"])
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{folder / SUMMARY} is damaged ({error!r}); restore it") from None
+    try:
+        params = _restore(folder.resolve() / CHECKPOINTS / str(step) / "params")
     except Exception as error:  # orbax passes on the exceptions of all that it reads with
-        raise damaged(path.parent, error) from error
-    if max(steps) < planned:
+        raise damaged(folder, step, error) from error
+    if step < planned:
         logging.getLogger(__name__).warning(
-            "%s is unfinished: these are the weights of step %d of %d", folder, max(steps), planned
+            "%s is unfinished: these are the weights of step %d of %d", folder, step, planned
         )
     return design, params
 
 
-def damaged(step_folder: Path, error: Exception) -> InputError:
-    cause = str(error).partition("\n")[0][:200]
+def damaged(folder: Path, step: int, error: Exception) -> InputError:
     return InputError(
-        f"cannot read {step_folder} ({cause}); restore it, or delete it to use the step before"
+        f"cannot read {folder / CHECKPOINTS / str(step)} ({first_line(error)}); "
+        "restore it, or delete it to go back to the checkpoint before"
     )
+
+
+def first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0][:200]
 
 
 def _restore(path: Path) -> dict[str, Any]:

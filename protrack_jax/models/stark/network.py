@@ -15,6 +15,9 @@ from protrack_jax.models.stark.design import STRIDE, Design
 from protrack_jax.models.stark.heads import CornerHead, ScoreHead, expected_corners
 from protrack_jax.models.stark.transformer import Transformer
 
+# These stay in float32 at any precision: they cost little, and their rounding moves boxes most.
+EXACT_PARTS = r"transformer/decoder|cls_head|box_head/conv[345]"
+
 
 class Patch(NamedTuple):
     pixels: jax.Array  # [..., size, size, 3], from 0 to 255

@@ -16,7 +16,7 @@ from protrack_jax.frame import Frame
 from protrack_jax.models.convolution import pack_kernels
 from protrack_jax.models.stark.design import Design
 from protrack_jax.models.stark.heads import corner_probabilities
-from protrack_jax.models.stark.network import Stark, Tokens
+from protrack_jax.models.stark.network import EXACT_PARTS, Stark, Tokens
 from protrack_jax.runtime import Precision, resolve_precision
 from protrack_jax.tracker import Estimate, Tracker
 from protrack_jax.trackers.stark import patches
@@ -53,7 +53,8 @@ class StarkState(NamedTuple):
 
 def load(name: str, config: StarkConfig, checkpoint: Path | None) -> Model:
     design, params = read_stark(name, checkpoint)
-    return Model(design, pack_kernels(with_precision(params, resolve_precision(config.precision))))
+    params = with_precision(params, resolve_precision(config.precision), EXACT_PARTS)
+    return Model(design, pack_kernels(params))
 
 
 def build(config: StarkConfig) -> Tracker:

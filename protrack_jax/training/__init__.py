@@ -1,0 +1,1 @@
+"""Training STARK: drawing samples, the two stages, and the loop that can resume."""
