@@ -1,13 +1,18 @@
 """What many tests need: the shared data, and a tracker that needs no weights."""
 
+import dataclasses
+import tempfile
 import unittest
 from pathlib import Path
+from unittest import mock
 
+import cv2
 import jax.numpy as jnp
 import numpy as np
 
 from protrack_jax import boxes, crop
-from protrack_jax.tracker import Estimate, Tracker
+from protrack_jax.tracker import Estimate, Tracker, TrackerSpec
+from protrack_jax.tracker_names import TRACKER_MODULES
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 needs_shared = unittest.skipUnless(SHARED.is_dir(), "the research data in ../shared is not here")
@@ -38,3 +43,37 @@ def moving_spot(frames, width=96, height=64):
     for image, left in zip(images, lefts, strict=True):
         image[20:32, left : left + 12] = 255
     return images, np.array([[left, 20, 12, 12] for left in lefts], float)
+
+
+@dataclasses.dataclass(frozen=True)
+class SpotConfig:
+    gain: float = 1.0
+
+
+SPECS = {"spot": TrackerSpec(SpotConfig(), lambda config: SPOT_TRACKER, lambda config, path: {})}
+
+
+def spot_by_name():
+    """A context in which `--tracker spot` works."""
+    return mock.patch.dict(TRACKER_MODULES, spot=__name__)
+
+
+def save_frames(folder, images, pattern="{}.png"):
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, image in enumerate(images, 1):
+        stored = image[..., ::-1] if image.ndim == 3 else image
+        cv2.imwrite(str(folder / pattern.format(number)), stored)
+    return folder
+
+
+def save_video(path, images, codec="FFV1"):
+    size = images[0].shape[1::-1]
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*codec), 10, size)
+    for image in images:
+        writer.write(np.ascontiguousarray(image[..., ::-1]))
+    writer.release()
+    return path
+
+
+def temporary_folder(test):
+    return Path(test.enterContext(tempfile.TemporaryDirectory()))

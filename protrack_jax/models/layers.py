@@ -72,12 +72,14 @@ class Conv(nn.Module):
     def __call__(self, x: jax.Array) -> jax.Array:
         shape = (self.outputs, x.shape[-1], self.kernel, self.kernel)
         weight = self.param("weight", _WEIGHT_INIT, shape)
+        # XLA's fast CPU kernel takes only float32 in this layout; the barrier keeps it so.
+        kernel = jax.lax.optimization_barrier(weight.transpose(2, 3, 1, 0).astype(jnp.float32))
         convolved = jax.lax.conv_general_dilated(
             x.reshape(-1, *x.shape[-3:]),
-            weight.astype(jnp.float32),  # XLA's CPU convolution gains nothing from bfloat16
+            kernel,
             (self.stride,) * 2,
             [(self.padding,) * 2] * 2,
-            dimension_numbers=("NHWC", "OIHW", "NHWC"),
+            dimension_numbers=("NHWC", "HWIO", "NHWC"),
             precision="highest" if weight.dtype == jnp.float32 else None,
         )
         bias = self.param("bias", nn.initializers.zeros, (self.outputs,))

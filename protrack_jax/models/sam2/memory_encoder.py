@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import linen as nn
 
 from protrack_jax.models.layers import Conv, Dense, LayerNorm, gelu
@@ -32,13 +33,11 @@ class DepthwiseConv(nn.Module):
         taps = weight[:, 0].transpose(1, 2, 0).astype(jnp.float32)
         padded, size = jnp.pad(x, ((3, 3), (3, 3), (0, 0))), len(x)
         padded, taps = jax.lax.optimization_barrier((padded, taps))
-
-        def add_row(row: jax.Array, total: jax.Array) -> jax.Array:
-            band, row_taps = jax.lax.dynamic_slice_in_dim(padded, row, size), taps[row]
-            return total + sum(band[:, left : left + size] * row_taps[left] for left in range(7))
-
         bias = self.param("bias", nn.initializers.zeros, (WIDTH,))
-        return jax.lax.fori_loop(0, 7, add_row, jnp.broadcast_to(bias, x.shape))
+        return bias + sum(
+            padded[top : top + size, left : left + size] * taps[top, left]
+            for top, left in np.ndindex(7, 7)
+        )
 
 
 class ConvNextBlock(nn.Module):

@@ -43,29 +43,43 @@ def connected(mask: jax.Array, seeds: jax.Array) -> jax.Array:
     return jax.lax.while_loop(lambda carry: carry[1], grow, (seeds & mask, jnp.bool(True)))[0]
 
 
-def drop_strays(logits: jax.Array, expected: Box) -> jax.Array:
-    """Keep the likeliest island, and those that fit in a box of the expected size with it."""
+def confine(logits: jax.Array, box: Box) -> jax.Array:
+    """The mask within a given box; the box itself if the mask misses most of it."""
+    within = inside(boxes.around(boxes.center(box), jnp.maximum(box[2:], 1)), len(logits))
+    confined = jnp.where(within, logits, jnp.minimum(logits, -1))
+    usable = boxes.iou(bounding_box(confined), box) > 0.25
+    return jnp.where(usable, confined, jnp.where(within, -OFF, OFF))
+
+
+def choose(logits: jax.Array, quality: jax.Array, expected: Box) -> jax.Array:
+    """The index of the best mask, by predicted IoU and by the expected place and shape."""
+    found = jax.vmap(bounding_box)(logits)
+    same_place = boxes.iou(found, expected)
+    same_shape = boxes.iou(found, boxes.around(boxes.center(found), expected[2:]))
+    return jnp.argmax(quality + 0.2 * (same_place + same_shape))
+
+
+def isolate(logits: jax.Array, expected: Box) -> jax.Array:
+    """Cut a mask down to one object of about the expected size.
+
+    Masks scatter islands on look-alikes, and leak into backgrounds of the same colour.
+    """
     cells = len(logits)
-    offsets = (jnp.arange(cells)[:, None] + 0.5 - boxes.center(expected)) / boxes.side(expected)
-    distance = jnp.sqrt(offsets[:, 1, None] ** 2 + offsets[:, 0] ** 2)
-    likelihood = logits / (1 + distance**2)
-    mask = logits > 0
-    main = connected(mask, likelihood == likelihood.max())
-    whole = complete(bounding_box(jnp.where(main, 1.0, -1.0)), expected)
-    core = boxes.around(boxes.center(whole), 0.8 * whole[2:])
-    kept = connected(mask, main | inside(core, cells))
-    return jnp.where(mask & ~kept, OFF, logits)
-
-
-def complete(seen: Box, expected: Box) -> Box:
-    """The box of at least the expected size that covers `seen`, as near `expected` as it can."""
-    size = jnp.maximum(seen[2:], expected[2:])
-    start = jnp.clip(expected[:2], seen[:2] + seen[2:] - size, seen[:2])
-    return jnp.concatenate([start, size])
+    centers = jnp.arange(cells) + 0.5
+    across, down = (abs(centers[:, None] - centers) <= side / 2 + 0.5 for side in expected[2:])
+    covered = einsum("yr,rx->yx", down, einsum("rc,cx->rx", jax.nn.relu(logits), across))
+    offsets = ((centers[:, None] - boxes.center(expected)) / boxes.side(expected)) ** 2
+    likelihood = covered / (1 + 0.25 * (offsets[:, 1, None] + offsets[:, 0]))
+    row, column = jnp.divmod(likelihood.argmax(), cells)
+    middle = jnp.stack([column, row]) + 0.5
+    reach = boxes.around(middle, expected[2:] + 0.7 * boxes.side(expected))
+    core = boxes.around(middle, jnp.maximum(0.8 * expected[2:], 1))
+    kept = connected((logits > 0) & inside(reach, cells), inside(core, cells))
+    return jnp.where((logits > 0) & ~kept, OFF, logits)
 
 
 def body_box(logits: jax.Array) -> Box:
-    """Halfway between the bounding box and four standard deviations of the mask.
+    """Halfway between the bounding box and a box from the mask's mean and spread.
 
     The bounding box alone follows every outstretched limb and stray cell.
     """
@@ -77,10 +91,10 @@ def body_box(logits: jax.Array) -> Box:
     return (bounding_box(logits) + boxes.around(mean, 3.8 * jnp.sqrt(variance))) / 2
 
 
-def palette(pixels: jax.Array, logits: jax.Array) -> jax.Array:
+def palette(pixels: jax.Array, mask: jax.Array) -> jax.Array:
     """The colour histogram under a mask, with each pixel shared between neighbouring bins."""
-    levels = pixels[2::4, 2::4].reshape(-1, 3) * ((COLOR_BINS - 1) / 255)
+    levels = pixels.reshape(-1, 3) * ((COLOR_BINS - 1) / 255)
     red, green, blue = jax.nn.relu(1 - abs(levels.T[..., None] - jnp.arange(COLOR_BINS)))
-    red *= (logits > 0).reshape(-1, 1)
+    red *= mask.reshape(-1, 1)
     counts = einsum("pr,pc->rc", red, (green[:, :, None] * blue[:, None]).reshape(len(red), -1))
     return counts.ravel() / jnp.maximum(counts.sum(), 1)

@@ -1,5 +1,7 @@
 """Where to look. A lost target is sought one crop a frame, so no frame costs more than another."""
 
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
 
@@ -9,8 +11,37 @@ from protrack_jax.boxes import Box
 MIN_SIDE = 32
 PATIENCE = 6  # lost frames spent at the last position before the whole frame is swept
 REVISIT = 3  # after that, one frame in this many still goes to the last position
-TILE_ZOOMS = (1.5, 2.25)  # sweeps alternate, as the target may come back larger
+TILE_ZOOMS = (1.5, 2.25)  # sweeps alternate between these, as the target may come back larger
 TILE_STEP = 0.75  # of a tile's side, so that a target on a seam is whole in one tile
+
+
+class Search(NamedTuple):
+    lost: jax.Array  # frames since the target was seen
+    tiles: jax.Array  # tiles swept since then
+    lead: Box  # a glimpse that earns a centred look on the next frame; empty if there is none
+
+    @classmethod
+    def start(cls) -> "Search":
+        return cls(jnp.int32(0), jnp.int32(0), jnp.zeros(4))
+
+    @property
+    def has_lead(self) -> jax.Array:
+        return self.lead[2] > 0
+
+    @property
+    def is_sweeping(self) -> jax.Array:
+        return (self.lost >= PATIENCE) & (self.lost % REVISIT != 0) & ~self.has_lead
+
+    def expected(self, last_seen: Box) -> Box:
+        return jnp.where(self.has_lead, self.lead, last_seen)
+
+    def window(self, last_seen: Box, factor: float, frame_size: jax.Array) -> Box:
+        usual = window_around(self.expected(last_seen), factor)
+        nearby = _widened(usual, jnp.where(self.has_lead, 0, self.lost), frame_size)
+        return jnp.where(self.is_sweeping, _tile(usual[2], self.tiles, frame_size), nearby)
+
+    def after_miss(self, lead: Box) -> "Search":
+        return Search(self.lost + 1, self.tiles + self.is_sweeping, lead * ~self.has_lead)
 
 
 def window_around(box: Box, factor: float) -> Box:
@@ -18,11 +49,7 @@ def window_around(box: Box, factor: float) -> Box:
     return boxes.around(boxes.center(box), jnp.maximum(side, MIN_SIDE))
 
 
-def is_sweeping(lost: jax.Array) -> jax.Array:
-    return (lost >= PATIENCE) & (lost % REVISIT != 0)
-
-
-def widened(usual: Box, lost: jax.Array, frame_size: jax.Array) -> Box:
+def _widened(usual: Box, lost: jax.Array, frame_size: jax.Array) -> Box:
     """The usual window, grown and drawn into the frame as the target stays lost."""
     share = jnp.minimum(lost / 3, 1)
     side = usual[2] * (1 + 0.5 * share)
@@ -30,15 +57,15 @@ def widened(usual: Box, lost: jax.Array, frame_size: jax.Array) -> Box:
     return boxes.around(boxes.center(usual).clip(margin, frame_size - margin), side)
 
 
-def tile(usual: Box, number: jax.Array, frame_size: jax.Array) -> Box:
+def _tile(usual_side: jax.Array, number: jax.Array, frame_size: jax.Array) -> Box:
     """The `number`-th of an endless series of windows that cover the frame again and again."""
-    sides = jnp.minimum(usual[2] * jnp.array(TILE_ZOOMS), jnp.maximum(frame_size.max(), usual[2]))
-    slack = frame_size - sides[:, None]
-    grids = 1 + jnp.ceil(jnp.maximum(slack, 0) / (TILE_STEP * sides[:, None])).astype(jnp.int32)
-    counts = grids.prod(axis=1)
+    largest = jnp.maximum(frame_size.max(), usual_side)
+    sides = jnp.minimum(usual_side * jnp.array(TILE_ZOOMS), largest)[:, None]
+    slack = frame_size - sides
+    gaps = jnp.ceil(jnp.maximum(slack, 0) / (TILE_STEP * sides)).astype(jnp.int32)
+    counts = (gaps + 1).prod(axis=1)
     number %= counts.sum()
     zoom = (number >= counts[0]).astype(jnp.int32)
-    row, column = jnp.divmod(number - zoom * counts[0], grids[zoom, 0])
-    gaps = grids[zoom] - 1
-    along = jnp.where(gaps > 0, jnp.stack([column, row]) / jnp.maximum(gaps, 1), 0.5)
-    return jnp.concatenate([along * slack[zoom], jnp.full(2, sides[zoom])])
+    row, column = jnp.divmod(number - zoom * counts[0], gaps[zoom, 0] + 1)
+    along = jnp.where(gaps[zoom] > 0, jnp.stack([column, row]) / jnp.maximum(gaps[zoom], 1), 0.5)
+    return jnp.concatenate([along * slack[zoom], sides[zoom], sides[zoom]])

@@ -1,0 +1,118 @@
+import contextlib
+import io
+import json
+import subprocess
+import sys
+from unittest import mock
+
+import numpy as np
+from absl.testing import absltest, parameterized
+
+from protrack_jax.cli.main import main
+from protrack_jax.io.video import Video
+from tests import support
+
+
+class TrackTest(parameterized.TestCase):
+    def setUp(self):
+        super().setUp()
+        self.enterContext(support.spot_by_name())
+        self.root = support.temporary_folder(self)
+        self.enterContext(contextlib.chdir(self.root))
+        self.images, self.truth = support.moving_spot(30)
+        support.save_frames(self.root / "color", self.images)
+        support.save_frames(self.root / "depth", self.images[..., 0].astype(np.uint16))
+
+    def track(self, flags=""):
+        usual = "track --color color --box 10,20,12,12 --out out --tracker spot"
+        with contextlib.redirect_stderr(io.StringIO()) as errors:
+            status = main(f"{usual} {flags}".split())
+        return status, errors.getvalue()
+
+    def rows(self):
+        return np.loadtxt("out/boxes.csv", delimiter=",", skiprows=1, ndmin=2)
+
+    def summary(self):
+        return json.loads((self.root / "out/run.json").read_text())
+
+    def test_writes_boxes_and_summary(self):
+        self.assertEqual(self.track("--depth depth --frames 25 --set gain=2")[0], 0)
+        lines = (self.root / "out/boxes.csv").read_text().splitlines()
+        self.assertEqual(lines[:2], ["frame,x,y,w,h,score", "0,10.0000,20.0000,12.0000,12.0000,1.0000"])
+        np.testing.assert_array_equal(self.rows()[:, 0], range(25))
+        np.testing.assert_allclose(self.rows()[:, 1:5], self.truth[:25], atol=0.2)
+        wanted = {"tracker": "spot", "frames": 25, "complete": True, "config": {"gain": 2.0}}
+        self.assertEqual({key: self.summary()[key] for key in wanted}, wanted)
+        self.assertContainsSubset({"fps", "startup_s", "versions", "device"}, self.summary())
+
+    def test_the_video_hides_the_box_while_the_target_is_absent(self):
+        self.images[10:13] = 0
+        support.save_frames(self.root / "color", self.images)
+        self.track("--video")
+        frames = np.array(list(Video(self.root / "out/video.mp4").frames("color")), int)
+        green = (frames[..., 1] - frames[..., 0] > 100).any(axis=(1, 2))
+        np.testing.assert_array_equal(green, [not 10 <= index < 13 for index in range(30)])
+
+    @parameterized.parameters(("unlink", "is missing"), ("empty", "is damaged"))
+    def test_boxes_before_a_bad_frame_are_kept_and_marked(self, harm, cause):
+        frame = self.root / "depth/23.png"
+        frame.unlink() if harm == "unlink" else frame.write_bytes(b"")
+        status, errors = self.track("--depth depth")
+        self.assertEqual(status, 1)
+        self.assertRegex(errors.splitlines()[-1], f"depth/23.png {cause}")
+        np.testing.assert_allclose(self.rows()[:, 1:5], self.truth[:22], atol=0.2)
+        self.assertEqual((self.summary()["complete"], self.summary()["frames"]), (False, 22))
+        self.assertIn(cause, self.summary()["error"])
+
+    @parameterized.parameters(
+        ("--color nowhere", "nowhere.*does not exist"),
+        ("--color .", "holds no images"),
+        ("--color notes.txt", "notes.txt is damaged or not a video"),
+        ("--depth depth", r"unequal.*\(color\) has 30.*\(depth\) has 29.*--frames 29"),
+        ("--box 5,5,0,0", "is empty"),
+        ("--box -50,5,10,10", "outside the 96×64 frame"),
+        ("--lam 1.2", r"\[0, 1\]"),
+        ("--lam -0.1", r"\[0, 1\]"),
+        ("--lam much", "give a number"),
+        ("--frames 0", "1 or more"),
+        ("--tracker best", "unknown tracker.*sam2"),
+        ("--set speed=11", "unknown setting.*gain"),
+        ("--set gain=high", "type float"),
+        ("--tracker sam2 --set precision=half", "bfloat16, float32"),
+        ("--tracker sam2 --checkpoint notes.txt", "notes.txt"),
+    )
+    def test_bad_input_gets_one_message_and_writes_nothing(self, flags, cause):
+        (self.root / "depth/30.png").unlink()
+        (self.root / "notes.txt").write_text("not a video")
+        status, errors = self.track(flags)
+        self.assertEqual((status, len(errors.splitlines())), (1, 1))
+        self.assertRegex(errors, cause)
+        self.assertFalse((self.root / "out").exists())
+
+    def test_no_network_for_the_first_download(self):
+        with mock.patch.multiple(
+            "huggingface_hub.constants", HF_HUB_OFFLINE=True, HF_HUB_CACHE=str(self.root / "hub")
+        ):
+            status, errors = self.track("--tracker sam2")
+        self.assertEqual((status, len(errors.splitlines())), (1, 1))
+        self.assertRegex(errors, "cannot download.*network.*--checkpoint")
+
+    def test_a_finished_run_is_replaced_only_on_request(self):
+        self.track()
+        self.assertRegex(self.track("--frames 5")[1], "other settings.*--overwrite")
+        self.assertLen(self.rows(), 30)
+        self.track("--frames 5 --overwrite")
+        self.assertLen(self.rows(), 5)
+
+    def test_help_imports_no_jax_and_tracking_no_tfds_or_torch(self):
+        code = (
+            "import sys, protrack_jax.cli.main, protrack_jax.cli.track, protrack_jax.cli.demo\n"
+            "assert 'jax' not in sys.modules\n"
+            "import protrack_jax.tracking_job, protrack_jax.trackers.sam2\n"
+            "assert not {'tensorflow_datasets', 'torch', 'orbax.checkpoint'} & set(sys.modules)"
+        )
+        self.assertEqual(subprocess.run([sys.executable, "-c", code]).returncode, 0)
+
+
+if __name__ == "__main__":
+    absltest.main()
