@@ -1,6 +1,6 @@
 """The benchmarks by name. Nothing here imports JAX or TFDS."""
 
-from protrack_jax.benchmarks import clips, generated, rgb, rgbd, rgbe, rgbt
+from protrack_jax.benchmarks import clips, generated, rgb, rgbd, rgbe, rgbt, training_sets
 from protrack_jax.benchmarks.description import Benchmark
 
 BENCHMARKS: dict[str, Benchmark] = {
@@ -17,5 +17,6 @@ BENCHMARKS: dict[str, Benchmark] = {
         rgb.UAV20L,
         clips.CLIPS,
         generated.SYNTHETIC,
+        *training_sets.TRAINING_SETS,
     )
 }

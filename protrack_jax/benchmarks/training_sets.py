@@ -2,12 +2,11 @@
 
 import functools
 import json
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
-from protrack_jax.benchmarks import BENCHMARKS, folders, protocols, result_files
+from protrack_jax.benchmarks import folders, protocols, result_files
 from protrack_jax.benchmarks.description import Benchmark, Download, NoSuchSplit
 from protrack_jax.benchmarks.frames import FileFrames, file_frames
 from protrack_jax.benchmarks.sequence import Sequence, SequenceReaders
@@ -43,7 +42,7 @@ def _read_got10k(folder: Path) -> Sequence:
 
 def _lasot(download: Download) -> SequenceReaders:
     """Sequences lie in a folder a category, or all in one. Only a list tells the splits apart."""
-    root, name = download.root, "training_set.txt"
+    root, split = download.root, download.split
     found: dict[str, Path] = {}
     level = [root]
     for _ in range(3):
@@ -54,17 +53,17 @@ def _lasot(download: Download) -> SequenceReaders:
         raise NoSuchSplit(
             f"{root} has no <category>/<sequence>/groundtruth.txt; name LaSOT's folder"
         )
-    if listing := _find_below(root, name):
+    if listing := _find_below(root, f"{split}ing_set.txt"):
         chosen = set(box_files.read_names(listing))
-    elif listing := _find_below(root, "testing_set.txt"):
+    elif listing := _find_below(root, "t*ing_set.txt"):  # the other split's
         chosen = found.keys() - box_files.read_names(listing)
     else:
         raise InputError(
-            f"{root / name} is missing, and without it LaSOT's test sequences would be trained on; "
-            "get it from LaSOT's download page"
+            f"{root} has neither training_set.txt nor testing_set.txt, which tell the splits "
+            "apart; get one from LaSOT's download page"
         )
     if not chosen & found.keys():
-        raise NoSuchSplit(f"by {listing}, {root} holds no training sequence; download some")
+        raise NoSuchSplit(f"by {listing}, {root} holds no {split} sequence; download some")
     return folders.readers({n: folder for n, folder in found.items() if n in chosen}, _read_lasot)
 
 
@@ -144,29 +143,31 @@ def _find_below(root: Path, name: str) -> Path | None:
     return next((path for path in found if "__MACOSX" not in path.parts), None)
 
 
-def _dataset(
-    name: str,
-    title: str,
-    homepage: str,
-    layout: Callable[[Download], SequenceReaders],
-    **splits: int | None,
-) -> tuple[str, Benchmark]:
-    return name, Benchmark(
-        name, title, homepage, layout, protocols.CLIPS, result_files.CLIPS, splits
-    )
-
-
-# For training only: their official evaluations are not implemented, so `evaluate` omits them.
-TRAINING_SETS = dict(
-    [
-        _dataset(
-            "got10k", "GOT-10k", "http://got-10k.aitestunion.com", _got10k, train=9335, val=180
-        ),
-        _dataset("lasot", "LaSOT", "http://vision.cs.stonybrook.edu/~lasot/", _lasot, train=1120),
-        _dataset(
-            "trackingnet", "TrackingNet", "https://tracking-net.org", _trackingnet, train=30132
-        ),
-        _dataset("coco", "COCO 2017", "https://cocodataset.org", _coco, train=None, val=None),
-    ]
+# They are scored as `clips` are, which is not by their own official rules.
+_dataset = functools.partial(Benchmark, protocol=protocols.CLIPS, result_format=result_files.CLIPS)
+TRAINING_SETS = (
+    _dataset(
+        "got10k",
+        "GOT-10k",
+        "http://got-10k.aitestunion.com",
+        _got10k,
+        splits={"train": 9335, "val": 180},
+    ),
+    _dataset(
+        "lasot",
+        "LaSOT",
+        "http://vision.cs.stonybrook.edu/~lasot/",
+        _lasot,
+        splits={"train": 1120, "test": 280},
+    ),
+    _dataset(
+        "trackingnet",
+        "TrackingNet",
+        "https://tracking-net.org",
+        _trackingnet,
+        splits={"train": 30132},
+    ),
+    _dataset(
+        "coco", "COCO 2017", "https://cocodataset.org", _coco, splits={"train": None, "val": None}
+    ),
 )
-DATASETS = BENCHMARKS | TRAINING_SETS

@@ -6,10 +6,10 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+from protrack_jax.benchmarks import BENCHMARKS
 from protrack_jax.benchmarks.built import Built
 from protrack_jax.benchmarks.description import Split
 from protrack_jax.benchmarks.generated import SYNTHETIC, Recipe
-from protrack_jax.benchmarks.training_sets import DATASETS
 from protrack_jax.errors import InputError
 
 GENERATED = {"sequences": 80, "frames": 60}  # of each modality, where synthetic is not built
@@ -20,12 +20,12 @@ def open_dataset(
 ) -> Split:
     """`text` is NAME[:SPLIT][=FOLDER]: a dataset built in `data_dir`, or its download."""
     match = re.fullmatch(r"(\w+)(?::(\w+))?(?:=(.+))?", text)
-    if match is None or match[1].lower() not in DATASETS:
+    if match is None or match[1].lower() not in BENCHMARKS:
         raise InputError(
-            f"--data {text} is not NAME[:SPLIT][=FOLDER] with one of {', '.join(DATASETS)}"
+            f"--data {text} is not NAME[:SPLIT][=FOLDER] with one of {', '.join(BENCHMARKS)}"
         )
     name, part, folder = match[1].lower(), match[2], match[3]
-    dataset = DATASETS[name]
+    dataset = BENCHMARKS[name]
     if part is None and "train" not in dataset.splits and name != "clips":
         raise InputError(
             f"{dataset.title} has only a test split; to train on it all the same, write {name}:test"
