@@ -19,7 +19,8 @@ from protrack_jax.benchmarks.result_files import Finished
 from protrack_jax.benchmarks.scoring import Report, score
 from protrack_jax.errors import InputError, require_range
 from protrack_jax.evaluation import reports
-from protrack_jax.evaluation.batch import Job, Tracked, track_jobs
+from protrack_jax.evaluation.batch import Tracked, track_jobs
+from protrack_jax.evaluation.feeding import Job
 from protrack_jax.evaluation.hosts import Host
 from protrack_jax.evaluation.out_folder import PARTIAL_SCORES, OutFolder, digest, is_plain
 from protrack_jax.frame import Frame, layout, make_frame

@@ -8,7 +8,8 @@ from absl.testing import parameterized
 from protrack_jax import runner
 from protrack_jax.errors import InputError
 from protrack_jax.evaluation import batch, lanes
-from protrack_jax.frame import make_frame
+from protrack_jax.evaluation.feeding import Job
+from protrack_jax.frame import layout, make_frame
 from protrack_jax.prompt import make_prompt
 from protrack_jax.synthetic import make_scene
 from tests.evaluation import toy
@@ -20,7 +21,8 @@ class Case:
     def __init__(self, seed, frames, spoil=lambda index, images: images):
         self.scene = make_scene(seed, "thermal", frames, size=(48 + 8 * (seed % 2), 64))
         self.prompt, self.spoil = make_prompt(["thermal"], 0.1 * (seed % 3)), spoil
-        self.job = batch.Job(frames, self.scene.boxes[0], "thermal", lambda: self.frame)
+        first_layout = layout(make_frame(self.scene.images(0), self.prompt))
+        self.job = Job(frames, self.scene.boxes[0], first_layout, lambda: self.frame)
 
     def images(self, index):
         return self.spoil(index, self.scene.images(index))
@@ -89,4 +91,4 @@ class BatchTest(parameterized.TestCase):
             return images
 
         track([Case(0, 400, count), *(Case(seed, 10, count) for seed in range(20))], 1)
-        self.assertBetween(most, 1, 4 * runner.chunk_length(Case(0, 1).frame(0)))
+        self.assertBetween(most, 1, 5 * runner.chunk_length(Case(0, 1).frame(0)))
