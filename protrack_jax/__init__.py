@@ -10,6 +10,7 @@ from protrack_jax.errors import InputError
 
 if TYPE_CHECKING:
     from protrack_jax.api import IncompleteTrack, Track, track
+    from protrack_jax.following import Report
     from protrack_jax.live import LiveTracker
     from protrack_jax.prompt import apply_prompt
     from protrack_jax.trackers import load_tracker
@@ -19,6 +20,7 @@ __all__ = [
     "IncompleteTrack",
     "InputError",
     "LiveTracker",
+    "Report",
     "Track",
     "apply_prompt",
     "load_tracker",
@@ -29,6 +31,7 @@ __all__ = [
 _HOMES = {
     "IncompleteTrack": "api",
     "LiveTracker": "live",
+    "Report": "following",
     "Track": "api",
     "apply_prompt": "prompt",
     "load_tracker": "trackers",

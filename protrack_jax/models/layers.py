@@ -4,6 +4,7 @@ Parameters have PyTorch's names and layouts, so a checkpoint needs no conversion
 channels-last float32; a product runs in the type of its weights and accumulates in float32.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -111,12 +112,14 @@ def attention(
     dtype: Any,
     bias: Any = None,
     zero_keys: Any = None,
+    drop: Callable[[jax.Array], jax.Array] | None = None,
 ) -> jax.Array:
     """Multi-head attention on [..., tokens, channels].
 
     Args:
         bias: added to the logits, [..., heads, queries, keys] or anything that broadcasts to it.
         zero_keys: [queries, 1], how many further all-zero keys and values each query sees.
+        drop: dropout on the attention weights.
     """
 
     def split(x: jax.Array) -> jax.Array:
@@ -131,6 +134,8 @@ def attention(
     total = weights.sum(axis=-1, keepdims=True)
     if zero_keys is not None:
         total += zero_keys * jnp.exp(jnp.minimum(-peak, 80))
+    if drop:
+        weights = drop(weights)
     mixed = einsum("...qk,...kc->...qc", weights, split(value), dtype) / total
     return mixed.swapaxes(-2, -3).reshape(*query.shape[:-1], -1)
 

@@ -118,8 +118,11 @@ class Sam2(nn.Module):
         pointer = jnp.where(present, self.object_pointer_proj(token), self.no_object[0])
         return Memory(features.astype(jnp.bfloat16), pointer)  # as the official code stores it
 
-    def index(self, bank: Bank) -> MemoryIndex:
-        """Give each memory its place in space and time, and project it for every layer."""
+    def index(self, bank: Bank, first_weight: float = 1.0) -> MemoryIndex:
+        """Give each memory its place in space and time, and project it for every layer.
+
+        Attention counts the first memory `first_weight` times.
+        """
         memories, tokens, _ = bank.features.shape
         grid = round(tokens**0.5)
         features = bank.features.astype(jnp.float32)
@@ -138,6 +141,7 @@ class Sam2(nn.Module):
         values = jnp.concatenate([features.reshape(-1, MEMORY_WIDTH), pointers])
         slots = np.hstack([np.arange(memories).repeat(tokens), np.arange(POINTERS).repeat(pieces)])
         bias = jnp.where(slots < bank.count, 0, MASKED).astype(jnp.float32)
+        bias = bias.at[:tokens].add(jnp.log(first_weight))
         return MemoryIndex(keys, values.astype(keys[0].dtype), bias)
 
     def _decode(

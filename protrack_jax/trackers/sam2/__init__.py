@@ -2,10 +2,10 @@
 
 from protrack_jax.tracker import TrackerSpec
 from protrack_jax.trackers.sam2.config import Sam2Config
-from protrack_jax.trackers.sam2.tracker import build, aimed_at
+from protrack_jax.trackers.sam2.tracker import aimed_at, build
 from protrack_jax.weights.sam2 import load_sam2
 
-__all__ = ["SPECS", "Sam2Config", "build", "aimed_at"]
+__all__ = ["SPECS", "Sam2Config", "aimed_at", "build"]
 
 SPECS = {
     "sam2": TrackerSpec(

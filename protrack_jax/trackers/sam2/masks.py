@@ -51,6 +51,14 @@ def confine(logits: jax.Array, box: Box) -> jax.Array:
     return jnp.where(usable, confined, jnp.where(within, -OFF, OFF))
 
 
+def choose_first(logits: jax.Array, quality: jax.Array, given: Box) -> jax.Array:
+    """The index of the mask that spans and fills the user's box, not a part such as the hair."""
+    spans = boxes.iou(jax.vmap(bounding_box)(logits), given)
+    mask, within = logits > 0, inside(given, logits.shape[-1])
+    fills = (mask & within).sum(axis=(1, 2)) / jnp.maximum((mask | within).sum(axis=(1, 2)), 1)
+    return jnp.argmax(spans + fills + 0.5 * quality)
+
+
 def choose(logits: jax.Array, quality: jax.Array, expected: Box) -> jax.Array:
     """The index of the best mask, by predicted IoU and by the expected place and shape."""
     found = jax.vmap(bounding_box)(logits)

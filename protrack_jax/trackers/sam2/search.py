@@ -11,7 +11,7 @@ from protrack_jax.boxes import Box
 MIN_SIDE = 32
 PATIENCE = 6  # lost frames spent at the last position before the whole frame is swept
 REVISIT = 3  # after that, one frame in this many still goes to the last position
-TILE_ZOOMS = (1.5, 2.25)  # sweeps alternate between these, as the target may come back larger
+TILE_ZOOMS = (1.5, 2.5, 0.9)  # sweeps take these in turn, as the target may return at any size
 TILE_STEP = 0.75  # of a tile's side, so that a target on a seam is whole in one tile
 
 
@@ -50,9 +50,9 @@ def window_around(box: Box, factor: float) -> Box:
 
 
 def _widened(usual: Box, lost: jax.Array, frame_size: jax.Array) -> Box:
-    """The usual window, grown and drawn into the frame as the target stays lost."""
+    """The usual window, drawn into the frame as the target stays lost, and wider every other time."""
     share = jnp.minimum(lost / 3, 1)
-    side = usual[2] * (1 + 0.5 * share)
+    side = usual[2] * (1 + 0.5 * share * (lost % 2))
     margin = jnp.minimum(0.35 * share * side, frame_size / 2)
     return boxes.around(boxes.center(usual).clip(margin, frame_size - margin), side)
 
@@ -65,7 +65,7 @@ def _tile(usual_side: jax.Array, number: jax.Array, frame_size: jax.Array) -> Bo
     gaps = jnp.ceil(jnp.maximum(slack, 0) / (TILE_STEP * sides)).astype(jnp.int32)
     counts = (gaps + 1).prod(axis=1)
     number %= counts.sum()
-    zoom = (number >= counts[0]).astype(jnp.int32)
-    row, column = jnp.divmod(number - zoom * counts[0], gaps[zoom, 0] + 1)
+    zoom = (number >= counts.cumsum()).sum()
+    row, column = jnp.divmod(number - (counts.cumsum() - counts)[zoom], gaps[zoom, 0] + 1)
     along = jnp.where(gaps[zoom] > 0, jnp.stack([column, row]) / jnp.maximum(gaps[zoom], 1), 0.5)
     return jnp.concatenate([along * slack[zoom], sides[zoom], sides[zoom]])

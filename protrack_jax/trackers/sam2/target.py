@@ -12,8 +12,6 @@ import jax.numpy as jnp
 from protrack_jax import boxes
 from protrack_jax.boxes import Box
 from protrack_jax.tracker import ABSENT_BELOW
-import os
-E = lambda k, d: float(os.environ.get(k, d))
 
 # Likeness is roughly the log-odds that a mask is the target. A clear view gives about 3.5.
 CLEAR_LIKENESS = 3.5
@@ -36,15 +34,17 @@ class Target(NamedTuple):
     size: jax.Array  # width and height, slower to change; it sets the search region
     area: jax.Array  # of its mask in clear view
     stretch: jax.Array  # from a mask's box to the kind of box that the user drew
+    aspect: jax.Array  # width over height of the user's box
     palettes: jax.Array  # [first, recent]
     likeness: jax.Array  # what its own masks have scored of late
 
     @classmethod
     def start(cls, box: Box, first: Glimpse) -> "Target":
         # The first mask is only one sample of how the two boxes differ, so half is believed.
-        stretch = E("SCALE", 0.97) * jnp.sqrt((box[2:] / first.box[2:]).clip(0.7, 1.4))
+        stretch = jnp.sqrt((box[2:] / first.box[2:]).clip(0.7, 1.4))
         palettes = jnp.stack([first.palette] * 2)
-        return cls(box, box[2:], first.area, stretch, palettes, jnp.float32(CLEAR_LIKENESS))
+        likeness = jnp.float32(CLEAR_LIKENESS)
+        return cls(box, box[2:], first.area, stretch, box[2] / box[3], palettes, likeness)
 
     @property
     def last_seen(self) -> Box:
@@ -73,7 +73,7 @@ def judge(target: Target, glimpse: Glimpse, lost: jax.Array) -> Verdict:
     # A mask that shrinks is partly hidden, unless it looks as much like the target as ever.
     clarity = jnp.maximum((share - 0.55) / 0.3, likeness - target.likeness + 0.8).clip(0.1, 1)
     whole = (clarity > 0.15) & (share < 1.6) & ((share > 0.8) | ~glimpse.cut.any())
-    trusted = present & whole & (likeness > target.likeness - 2.5) & (glimpse.quality > 0.4)
+    trusted = present & whole & (likeness > target.likeness - 2.5) & (glimpse.quality > 0.5)
 
     sure = jax.nn.sigmoid(likeness - 1) * jnp.sqrt(glimpse.quality * jnp.minimum(share, 1))
     score = jnp.where(present, ABSENT_BELOW + (1 - ABSENT_BELOW) * sure, 0.9 * ABSENT_BELOW * sure)
@@ -112,13 +112,20 @@ def _bar(target: Target, lost: jax.Array, distance: jax.Array) -> jax.Array:
 
 def _whole_box(target: Target, glimpse: Glimpse, clarity: jax.Array, lost: jax.Array) -> Box:
     """The box of the whole target, which keeps its size behind an occluder or the frame's edge."""
-    middle, seen = boxes.center(glimpse.box), jnp.maximum(glimpse.box[2:] * target.stretch, 1)
-    shrink_rate = jnp.where(lost > 6, 0.5, 0.4 * clarity)  # after long, any size is possible
+    middle, seen = boxes.center(glimpse.box), _as_drawn(target, glimpse.box[2:])
+    shrink_rate = jnp.where(lost > 6, 0.5, 0.4 * clarity**2)  # after long, any size is possible
     shrink_rate *= jnp.where(glimpse.cut.any(axis=0), 0.05, 1)
     rate = jnp.where(seen > target.box[2:], 0.7 * glimpse.quality, shrink_rate)
     size = target.box[2:] * (seen / target.box[2:]) ** rate
     # The unseen part lies beyond the edge that cuts the mask, or else where the target was.
     slack = jnp.maximum(size - seen, 0) / 2
-    shift = (boxes.center(target.box) - middle).clip(-slack, slack) * (1 - 0.7 * clarity)
+    shift = (boxes.center(target.box) - middle).clip(-slack, slack) * (1 - clarity)
     beyond = jnp.where(glimpse.cut[0], -slack, slack)
     return boxes.around(middle + jnp.where(glimpse.cut[0] != glimpse.cut[1], beyond, shift), size)
+
+
+def _as_drawn(target: Target, size: jax.Array) -> jax.Array:
+    """A mask's width and height as the user would draw them, leaning to the first box's shape."""
+    size = jnp.maximum(size * target.stretch, 1)
+    too_narrow = (target.aspect * size[1] / size[0]).clip(0.6, 1 / 0.6)
+    return size * too_narrow ** jnp.array([0.16, -0.16])

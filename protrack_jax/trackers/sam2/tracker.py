@@ -15,9 +15,11 @@ from protrack_jax.tracker import ABSENT_BELOW, Estimate, Params, Tracker
 from protrack_jax.trackers.sam2 import masks
 from protrack_jax.trackers.sam2.config import Sam2Config
 from protrack_jax.trackers.sam2.search import Search, window_around
-from protrack_jax.trackers.sam2.target import Glimpse, Target, Verdict, judge, learn, E
+from protrack_jax.trackers.sam2.target import Glimpse, Target, Verdict, judge, learn
 
 MASK_STRIDE = 4
+# The first memory is the only one known to be right. Weighed up, it keeps masks from creeping.
+FIRST_FRAME_WEIGHT = 4.0
 
 
 class Sam2State(NamedTuple):
@@ -28,7 +30,9 @@ class Sam2State(NamedTuple):
     search: Search
 
 
-class _Evidence(NamedTuple):
+class Evidence(NamedTuple):
+    """An estimate's `reuse`."""
+
     coarse: jax.Array
     token: jax.Array
     glimpse: Glimpse
@@ -51,15 +55,14 @@ def _init(config: Sam2Config, params: Params, frame: Frame, box: Box) -> Sam2Sta
     features = _network(params, "encode_image", pixels)
     given = crop.to_crop(box, window, config.crop_size)
     found = _network(params, "segment_box", features, boxes.corners(given))
-    fit = boxes.iou(jax.vmap(masks.bounding_box)(found.logits), given / MASK_STRIDE)
-    best = jnp.argmax(fit + 0.5 * found.quality)
+    best = masks.choose_first(found.logits, found.quality, given / MASK_STRIDE)
     logits = masks.confine(found.logits[best], given / MASK_STRIDE)
 
     mask = (_upsample(logits) > 0).astype(jnp.float32)
     memory = _network(params, "encode_memory", features.coarse, mask, found.tokens[best], 1.0)
     bank = Bank.start(memory, config.memories)
     glimpse = _measure(logits, pixels, window, frame, found.presence, found.quality[best])
-    index = _network(params, "index", bank)
+    index = _network(params, "index", bank, FIRST_FRAME_WEIGHT)
     return Sam2State(bank, index, jnp.int32(0), Target.start(box, glimpse), Search.start())
 
 
@@ -67,7 +70,7 @@ def _locate(config: Sam2Config, params: Params, state: Sam2State, frame: Frame) 
     window = state.search.window(state.target.last_seen, config.search_factor, frame.size)
     pixels = crop.crop(frame, window, config.crop_size)
     features = _network(params, "encode_image", pixels)
-    found = _network(params, "segment_remembered", features, state.index._replace(bias=state.index.bias.at[:256].add(E("ANCHOR", 0))))
+    found = _network(params, "segment_remembered", features, state.index)
 
     expected = state.search.expected(state.target.last_seen)
     expected = crop.to_crop(expected, window, config.crop_size // MASK_STRIDE)
@@ -75,7 +78,7 @@ def _locate(config: Sam2Config, params: Params, state: Sam2State, frame: Frame) 
     logits = masks.isolate(found.logits[best], expected)
     glimpse = _measure(logits, pixels, window, frame, found.presence, found.quality[best])
     verdict = judge(state.target, glimpse, state.search.lost)
-    evidence = _Evidence(features.coarse, found.tokens[best], glimpse, verdict)
+    evidence = Evidence(features.coarse, found.tokens[best], glimpse, verdict)
     return Estimate(verdict.box, verdict.score, window, logits, evidence)
 
 
@@ -88,7 +91,7 @@ def _update(
     def remember() -> tuple[Bank, MemoryIndex]:
         mask = jax.nn.sigmoid(_upsample(estimate.score_map))
         bank = state.bank.add(_network(params, "encode_memory", coarse, mask, token, 1.0))
-        return bank, _network(params, "index", bank)
+        return bank, _network(params, "index", bank, FIRST_FRAME_WEIGHT)
 
     due = present & verdict.trusted & (state.unremembered + 1 >= config.memory_interval)
     bank, index = rare.when(due, remember, (state.bank, state.index))
