@@ -1,0 +1,35 @@
+"""Which colours are the target's and which its surroundings' (as in Staple, CVPR 2016)."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from protrack_jax.trackers.correlation import features
+
+LEVELS = 16  # of each of red, green and blue
+_STRIDE = 2  # every other pixel is enough for a histogram
+
+
+def quantize(patch: jax.Array) -> jax.Array:
+    """The colour bin of each pixel of a sample."""
+    inner = slice(features.RIM + 1, -features.RIM, _STRIDE)
+    red, green, blue = (patch[:, inner, inner] * LEVELS).astype(jnp.int32).clip(0, LEVELS - 1)
+    return (red * LEVELS + green) * LEVELS + blue
+
+
+def histograms(bins: jax.Array, share: jax.Array) -> jax.Array:
+    """[bins, 2], of the target and of the rest. `share` is the target's size over the window's."""
+    across, down = abs(2 * (np.arange(len(bins)) + 0.5) / len(bins) - 1) / share[:, None]
+    inside = jnp.maximum(1 - down[:, None] ** 2 - across**2, 0)  # corners are often background
+    weights = jnp.stack([inside, (down[:, None] > 1) | (across > 1)]).reshape(2, -1)
+    weights /= weights.sum(axis=1, keepdims=True) + 1e-6
+    return jnp.zeros((LEVELS**3, 2)).at[bins.ravel()].add(weights.T)
+
+
+def respond(model: jax.Array, bins: jax.Array, share: jax.Array) -> jax.Array:
+    """[cells, cells]: the mean likelihood of the target's colours, in a box around each cell."""
+    likelihood = (model[:, 0] / (model[:, 0] + model[:, 1] + 1e-4))[bins]
+    step, extent = features.CELL // _STRIDE, share[:, None, None] * len(bins)
+    distance = abs(np.arange(len(bins)) + 0.5 - np.arange(step / 2, len(bins), step)[:, None])
+    across, down = (extent / 2 - distance + 0.5).clip(0, 1) / extent
+    return down @ likelihood @ across.T
