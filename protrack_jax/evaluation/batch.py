@@ -13,7 +13,7 @@ import numpy as np
 from protrack_jax import runner
 from protrack_jax.errors import InputError
 from protrack_jax.evaluation.feeding import Job, LayoutChanged, feed
-from protrack_jax.evaluation.lanes import Lanes
+from protrack_jax.evaluation.lanes import Lanes, OneLane
 from protrack_jax.prefetch import one_ahead
 from protrack_jax.tracker import Params, Tracker
 
@@ -40,7 +40,8 @@ def track_jobs(
     for alike in by_layout.values():
         devices = min(jax.local_device_count(), len(alike))
         per_device = min(batch_size or _default_batch(alike, devices), -(-len(alike) // devices))
-        lanes = Lanes(tracker, params, devices, per_device)
+        single = devices * per_device == 1
+        lanes = OneLane(tracker, params) if single else Lanes(tracker, params, devices, per_device)
         for job, outcome in _track(lanes, alike, on_frames):
             if isinstance(outcome, LayoutChanged):
                 outcome = _track_alone(tracker, params, job)

@@ -42,6 +42,25 @@ class Lanes:
         return jax.device_get(found)
 
 
+class OneLane(Lanes):
+    """Runs the very programs that `protrack track` compiles, and so shares their cache."""
+
+    def __init__(self, tracker: Tracker, params: Params) -> None:
+        self.count, self._tracker, self._params = 1, tracker, params
+
+    def upload(self, frames: Frame) -> Frame:
+        return jax.tree.map(lambda leaf: leaf[0], frames)
+
+    def start(self, lane: int, frame: Frame, box: np.ndarray) -> None:
+        self._states = runner.start(self._tracker, self._params, frame, box.astype(np.float32))
+
+    def advance(self, frames: Frame, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        self._states, (boxes, scores) = runner.scan_chunk(
+            self._tracker, self._params, self._states, frames, np.int32(steps[0])
+        )
+        return np.asarray(boxes)[None], np.asarray(scores)[None]
+
+
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _spread(mesh: Mesh, count: int, state: State) -> State:
     states = jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, (count, *leaf.shape)), state)

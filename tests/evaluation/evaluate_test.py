@@ -224,6 +224,12 @@ class EvaluateTest(FolderTest):
         self.assertDictContainsSubset(kept, self.results())
         self.assert_as_a_plain_run()
 
+    def test_four_devices_of_one_lane_give_one_devices_results(self):
+        self.clips(20, 9, 17, 5, 12, 8)
+        process = self.launch(XLA_FLAGS="--xla_force_host_platform_device_count=4")
+        self.assertIn("6 sequences", process.communicate(timeout=200)[0])
+        self.assert_as_a_plain_run()
+
     def test_two_hosts_of_two_devices_give_one_devices_results(self):
         self.clips(30, 9, 17, 5, 22, 12, 8, 25, 14, 6, 11)
         with socket.create_server(("127.0.0.1", 0)) as probe:
