@@ -13,7 +13,7 @@ class Sam2Config:
     crop_size: int = 256  # the network's input side
     search_factor: float = 4.0  # the search region's side over the target's
     memories: int = 4  # remembered frames, the first included
-    memory_interval: int = 1  # frames between memories
+    memory_interval: int = 3  # frames between memories while the target's looks hold steady
 
     def __post_init__(self) -> None:
         require_range("crop_size", self.crop_size, 64, 1024)

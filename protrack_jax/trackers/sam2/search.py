@@ -50,7 +50,7 @@ def window_around(box: Box, factor: float) -> Box:
 
 
 def _widened(usual: Box, lost: jax.Array, frame_size: jax.Array) -> Box:
-    """The usual window, drawn into the frame as the target stays lost, and wider every other time."""
+    """The usual window, drawn into the frame once the target is lost; wider every other time."""
     share = jnp.minimum(lost / 3, 1)
     side = usual[2] * (1 + 0.5 * share * (lost % 2))
     margin = jnp.minimum(0.35 * share * side, frame_size / 2)

@@ -57,6 +57,7 @@ class Verdict(NamedTuple):
     likeness: jax.Array
     clarity: jax.Array  # from 0.1, mostly hidden, to 1, in full view
     trusted: jax.Array  # fit to be remembered
+    changing: jax.Array  # the memories no longer explain it well
     lead: Box  # worth a closer look, or empty
 
 
@@ -74,6 +75,7 @@ def judge(target: Target, glimpse: Glimpse, lost: jax.Array) -> Verdict:
     clarity = jnp.maximum((share - 0.55) / 0.3, likeness - target.likeness + 0.8).clip(0.1, 1)
     whole = (clarity > 0.15) & (share < 1.6) & ((share > 0.8) | ~glimpse.cut.any())
     trusted = present & whole & (likeness > target.likeness - 2.5) & (glimpse.quality > 0.5)
+    changing = (glimpse.quality < 0.8) | (likeness < target.likeness - 0.5)
 
     sure = jax.nn.sigmoid(likeness - 1) * jnp.sqrt(glimpse.quality * jnp.minimum(share, 1))
     score = jnp.where(present, ABSENT_BELOW + (1 - ABSENT_BELOW) * sure, 0.9 * ABSENT_BELOW * sure)
@@ -81,11 +83,11 @@ def judge(target: Target, glimpse: Glimpse, lost: jax.Array) -> Verdict:
     # Off-centre and zoomed out, the target itself scores lower than it will from close by.
     promising = plausible & (likeness > bar - 2) & (distance > 1)
     lead = boxes.around(boxes.center(glimpse.box), target.size * jnp.sqrt(share).clip(0.7, 2))
-    return Verdict(box, score, likeness, clarity, trusted, lead * promising)
+    return Verdict(box, score, likeness, clarity, trusted, changing, lead * promising)
 
 
 def learn(target: Target, glimpse: Glimpse, verdict: Verdict) -> Target:
-    """Take in a sighting: quickly if it is trusted, and slowly if not, lest a change lock it out."""
+    """Take in a sighting. An untrusted one counts a little, lest a real change be locked out."""
     size_rate = jnp.where(verdict.trusted, 0.3, 0.05)
     growth = jnp.log(jnp.maximum(glimpse.area, 1) / target.area).clip(-1, 1)
     shrink_rate = 0.15 * verdict.clarity * jnp.where(glimpse.cut.any(), 0.1, 1)

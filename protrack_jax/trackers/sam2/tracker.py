@@ -93,7 +93,8 @@ def _update(
         bank = state.bank.add(_network(params, "encode_memory", coarse, mask, token, 1.0))
         return bank, _network(params, "index", bank, FIRST_FRAME_WEIGHT)
 
-    due = present & verdict.trusted & (state.unremembered + 1 >= config.memory_interval)
+    overdue = state.unremembered + 1 >= config.memory_interval
+    due = present & verdict.trusted & (verdict.changing | overdue)
     bank, index = rare.when(due, remember, (state.bank, state.index))
     seen = learn(state.target, glimpse, verdict._replace(box=estimate.box)), Search.start()
     missed = state.target, state.search.after_miss(verdict.lead)
