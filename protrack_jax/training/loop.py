@@ -63,7 +63,8 @@ def train(job: Job, out: Path, save_every: int = 500, until: int | None = None) 
     devices = jax.local_devices()
     if job.settings.batch_size % len(devices):
         raise InputError(
-            f"batch_size is {job.settings.batch_size}; give a multiple of the {len(devices)} devices"
+            f"batch_size is {job.settings.batch_size}; "
+            f"give a multiple of the number of devices, {len(devices)}"
         )
     folder = TrainingFolder(out, job.describe())
     end = job.steps if until is None else min(until, job.steps)

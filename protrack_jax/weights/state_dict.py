@@ -25,8 +25,8 @@ def read_state_dict(path: Path) -> StateDict:
         raise InputError(f"cannot read {path} ({error.strerror}); check the path") from error
     except Exception as error:  # a damaged pickle can raise nearly anything
         raise InputError(
-            f"cannot read {path} ({str(error) or type(error).__name__}); give a whole .safetensors, "
-            ".pth or .pth.tar file, as it was downloaded and not unpacked"
+            f"cannot read {path} ({str(error) or type(error).__name__}); give a whole "
+            ".safetensors, .pth or .pth.tar file, as it was downloaded and not unpacked"
         ) from error
     return {
         key.removeprefix("module."): value  # which `DataParallel` adds
@@ -42,7 +42,7 @@ def to_params(state_dict: Mapping[str, np.ndarray], precision: str) -> dict[str,
 
 
 def with_precision(params: Mapping[str, Any], precision: str, exact: str = "$") -> dict[str, Any]:
-    """The weights of products in `precision`; all else, and paths that start `exact`, in float32."""
+    """The weights of products in `precision`, unless `exact` matches their "path/to/weight"."""
 
     def convert(path: tuple[str, ...], value: Any) -> Any:
         is_product = path[-1].endswith("weight") and value.ndim > 1

@@ -95,10 +95,9 @@ class _Attention(_Part):
         """Every token attends to every token."""
         inputs = (placed, placed, values)
         query, key, value = (self._project(part, x) for part, x in enumerate(inputs))
-        mixed = attention(
-            query, key, value, self.design.heads, self.weights.dtype, bias[..., None, :]
-        )
-        return self.out_proj(mixed)
+        heads, dtype, bias = self.design.heads, self.weights.dtype, bias[..., None, :]
+        drop = self.drop_weights if self.dropout else None
+        return self.out_proj(attention(query, key, value, heads, dtype, bias, drop=drop))
 
     def alone(self, x: jax.Array) -> jax.Array:
         """One token attends to itself: its weight is 1, whatever its query and key."""

@@ -52,7 +52,10 @@ class StarkState(NamedTuple):
 
 
 def load(name: str, config: StarkConfig, checkpoint: Path | None) -> Model:
-    design, params = read_stark(name, checkpoint)
+    return prepare(*read_stark(name, checkpoint), config)
+
+
+def prepare(design: Design, params: dict[str, Any], config: StarkConfig) -> Model:
     params = with_precision(params, resolve_precision(config.precision), EXACT_PARTS)
     return Model(design, pack_kernels(params))
 
