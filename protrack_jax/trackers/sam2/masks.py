@@ -56,7 +56,7 @@ def choose_first(logits: jax.Array, quality: jax.Array, given: Box) -> jax.Array
     spans = boxes.iou(jax.vmap(bounding_box)(logits), given)
     mask, within = logits > 0, inside(given, logits.shape[-1])
     fills = (mask & within).sum(axis=(1, 2)) / jnp.maximum((mask | within).sum(axis=(1, 2)), 1)
-    return jnp.argmax(spans + fills + 0.5 * quality)
+    return jnp.argmax(spans + 0.5 * (fills + quality))
 
 
 def choose(logits: jax.Array, quality: jax.Array, expected: Box) -> jax.Array:

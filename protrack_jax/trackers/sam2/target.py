@@ -41,7 +41,7 @@ class Target(NamedTuple):
     @classmethod
     def start(cls, box: Box, first: Glimpse) -> "Target":
         # The first mask is only one sample of how the two boxes differ, so half is believed.
-        stretch = jnp.sqrt((box[2:] / first.box[2:]).clip(0.7, 1.4))
+        stretch = 0.98 * jnp.sqrt((box[2:] / first.box[2:]).clip(0.7, 1.4))
         palettes = jnp.stack([first.palette] * 2)
         likeness = jnp.float32(CLEAR_LIKENESS)
         return cls(box, box[2:], first.area, stretch, box[2] / box[3], palettes, likeness)
@@ -73,16 +73,19 @@ def judge(target: Target, glimpse: Glimpse, lost: jax.Array) -> Verdict:
     present = plausible & (likeness > bar) & ((lost == 0) | (share > 0.25))
     # A mask that shrinks is partly hidden, unless it looks as much like the target as ever.
     clarity = jnp.maximum((share - 0.55) / 0.3, likeness - target.likeness + 0.8).clip(0.1, 1)
-    whole = (clarity > 0.15) & (share < 1.6) & ((share > 0.8) | ~glimpse.cut.any())
-    trusted = present & whole & (likeness > target.likeness - 2.5) & (glimpse.quality > 0.5)
+    whole = (clarity > 0.15) & ((share > 0.8) | ~glimpse.cut.any())
+    leaking = share > 1.6
+    sound = (likeness > target.likeness - 2.5) & (glimpse.quality > 0.45)
+    trusted = present & whole & sound & ~leaking
     changing = (glimpse.quality < 0.8) | (likeness < target.likeness - 0.5)
 
     sure = jax.nn.sigmoid(likeness - 1) * jnp.sqrt(glimpse.quality * jnp.minimum(share, 1))
     score = jnp.where(present, ABSENT_BELOW + (1 - ABSENT_BELOW) * sure, 0.9 * ABSENT_BELOW * sure)
-    box = jnp.where(present, _whole_box(target, glimpse, clarity, lost), target.box)
     # Off-centre and zoomed out, the target itself scores lower than it will from close by.
-    promising = plausible & (likeness > bar - 2) & (distance > 1)
-    lead = boxes.around(boxes.center(glimpse.box), target.size * jnp.sqrt(share).clip(0.7, 2))
+    promising = plausible & (likeness > bar - 2.5)
+    lead = boxes.around(boxes.center(glimpse.box), target.size * jnp.sqrt(share).clip(0.6, 2))
+    guess = jnp.where(promising & (distance < 1.5), lead, target.box)
+    box = jnp.where(present, _whole_box(target, glimpse, clarity, lost), guess)
     return Verdict(box, score, likeness, clarity, trusted, changing, lead * promising)
 
 

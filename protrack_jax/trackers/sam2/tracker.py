@@ -96,7 +96,9 @@ def _update(
     overdue = state.unremembered + 1 >= config.memory_interval
     due = present & verdict.trusted & (verdict.changing | overdue)
     bank, index = rare.when(due, remember, (state.bank, state.index))
-    seen = learn(state.target, glimpse, verdict._replace(box=estimate.box)), Search.start()
+    target = learn(state.target, glimpse, verdict._replace(box=estimate.box))
+    step = boxes.center(target.box) - boxes.center(state.target.box)
+    seen = target, state.search.after_sighting(step)
     missed = state.target, state.search.after_miss(verdict.lead)
     unremembered = jnp.where(due, 0, state.unremembered + 1)
     return Sam2State(bank, index, unremembered, *rare.select(present, seen, missed))
