@@ -131,13 +131,17 @@ def attention(
         logits += bias
     peak = jax.lax.stop_gradient(logits.max(axis=-1, keepdims=True))
     weights = jnp.exp(logits - peak)
-    total = weights.sum(axis=-1, keepdims=True)
+    values = split(value)
+    if drop:
+        total = weights.sum(axis=-1, keepdims=True)
+        mixed = einsum("...qk,...kc->...qc", drop(weights), values, dtype)
+    else:  # a column of ones gives the total; summing apart makes XLA store all the weights
+        values = jnp.concatenate([values, jnp.ones_like(values[..., :1])], axis=-1)
+        sums = einsum("...qk,...kc->...qc", weights, values, dtype)
+        mixed, total = sums[..., :-1], sums[..., -1:]
     if zero_keys is not None:
         total += zero_keys * jnp.exp(jnp.minimum(-peak, 80))
-    if drop:
-        weights = drop(weights)
-    mixed = einsum("...qk,...kc->...qc", weights, split(value), dtype) / total
-    return mixed.swapaxes(-2, -3).reshape(*query.shape[:-1], -1)
+    return (mixed / total).swapaxes(-2, -3).reshape(*query.shape[:-1], -1)
 
 
 def sine_positions(visible: Any, channels: int) -> Any:
