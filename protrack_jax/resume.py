@@ -36,7 +36,9 @@ class Carries:
 
         leaves, structure = jax.tree.flatten(like)
         try:
-            facts = self._manager.restore(None, args=ocp.args.Composite(facts=ocp.args.JsonRestore()))
+            facts = self._manager.restore(
+                None, args=ocp.args.Composite(facts=ocp.args.JsonRestore())
+            )
             facts = facts["facts"]
             if facts["identity"] == self._identity(like):
                 args = ocp.args.Composite(state=ocp.args.StandardRestore(_by_number(leaves)))

@@ -77,7 +77,8 @@ def track_into(
         finally:
             fps = max(folder.frames - (resumed_at or 1), 0) / (time.perf_counter() - ready)
             facts |= {"resumed_at": resumed_at} if resumed_at else {}
-            folder.describe(**facts, fps=fps, startup_s=ready - launched, **runtime.describe())
+            facts |= {"fps": fps, "startup_s": ready - launched, **runtime.describe()}
+            folder.describe(**facts)
     folder.drop_carries()
     return fps
 

@@ -4,9 +4,7 @@ import json
 import signal
 import subprocess
 import sys
-import tempfile
 import time
-from pathlib import Path
 from unittest import mock
 
 import cv2
@@ -20,14 +18,14 @@ from protrack_jax.cli.main import main
 from protrack_jax.frame import make_frame
 from protrack_jax.io.run_folder import RunFolder
 from protrack_jax.prompt import make_prompt
-from tests.support import moving_spot
+from tests.support import moving_spot, temporary_folder
 
 FRAMES = 80
 
 
 class ResumeTest(absltest.TestCase):
     def setUp(self):
-        self.tmp = Path(self.enter_context(tempfile.TemporaryDirectory()))
+        self.tmp = temporary_folder(self)
         (self.tmp / "color").mkdir()
         noise = np.random.default_rng(0).integers(0, 60, (FRAMES, 64, 96, 3), np.uint8)
         for index, image in enumerate(np.maximum(moving_spot(FRAMES)[0], noise)):

@@ -4,21 +4,19 @@ import os
 import signal
 import subprocess
 import sys
-import tempfile
 import threading
-from pathlib import Path
 from unittest import mock
 
 import cv2
 import numpy as np
-from absl.testing import absltest, parameterized
+from absl.testing import parameterized
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from protrack_jax.cli.main import main
 from protrack_jax.errors import InputError
 from protrack_jax.io import stream
-from tests.support import moving_spot
+from tests.support import moving_spot, temporary_folder
 
 IMAGES, TRUTH = moving_spot(40)
 
@@ -45,7 +43,7 @@ class Camera(http.server.BaseHTTPRequestHandler):
 
 class StreamTest(parameterized.TestCase):
     def setUp(self):
-        self.out = Path(self.enter_context(tempfile.TemporaryDirectory()))
+        self.out = temporary_folder(self)
         self.enter_context(mock.patch.dict(os.environ, no_proxy="127.0.0.1"))
         server = self.enter_context(http.server.ThreadingHTTPServer(("127.0.0.1", 0), Camera))
         server.done = threading.Event()

@@ -18,17 +18,20 @@ from protrack_jax.weights.sam2 import load_sam2
 
 SAVINGS = 4.0  # the most checks that easy frames can put by for hard ones
 # A frame's doubt is in checks per interval, and a check is due when half of one has added up.
-BASE_DOUBT = 0.63  # even a sure filter drifts, and never resizes
-LOW_PEAK_DOUBT = 2.7
-FAILED_DOUBT = 0.9
-ABSENT_DOUBT = 2.25
+BASE_DOUBT = 0.35  # even a sure filter drifts, and never resizes
+LOW_PEAK_DOUBT = 2.2
+FAILED_DOUBT = 0.6
+ABSENT_DOUBT = 2.0
 SURE_PEAK = 0.6
 FIRST_DOUBT = 0.3  # the filter has seen one frame only
 
 
 @dataclasses.dataclass(frozen=True)
 class PtavConfig(Sam2Config):
-    interval: float = 9.0  # frames for each check, at least, over a long run; more is faster
+    # The scout has centred the target, so a tighter crop serves, at 0.6 of the cost.
+    crop_size: int = 192
+    search_factor: float = 3.2
+    interval: float = 5.0  # frames for each check, at least, over a long run; more is faster
     lag: int = 0  # every check corrects the box, so a lag costs a replay each time
 
     def __post_init__(self) -> None:
@@ -47,7 +50,8 @@ def on_doubt(interval: float) -> Schedule:
     """Each frame earns 1 / interval of a check. The fewer in hand, the more doubt one takes."""
 
     def start() -> Budget:
-        return Budget(*jnp.array([1 / interval, SAVINGS, FIRST_DOUBT]), jnp.bool(False))
+        income, credit, doubt = map(jnp.float32, (1 / interval, SAVINGS, FIRST_DOUBT))
+        return Budget(income, credit, doubt, jnp.bool(False))
 
     def watch(plan: Budget, estimate: Estimate) -> tuple[Budget, jax.Array]:
         peak = estimate.reuse.peak

@@ -10,6 +10,7 @@ from protrack_jax.tracker import Estimate
 
 
 class Grid(NamedTuple):
+    interval: jax.Array  # in the state, so that all intervals share a compiled program
     frames: jax.Array  # seen so far, the first included
     failing: jax.Array
 
@@ -19,9 +20,9 @@ def periodic(interval: int) -> Schedule:
 
     def watch(plan: Grid, estimate: Estimate) -> tuple[Grid, jax.Array]:
         plan = plan._replace(frames=plan.frames + 1)
-        return plan, plan.failing | (plan.frames % interval == 0)
+        return plan, plan.failing | (plan.frames % plan.interval == 0)
 
     def hear(plan: Grid, verdict: Verdict) -> Grid:
         return plan._replace(failing=~verdict.passed)
 
-    return Schedule(lambda: Grid(jnp.int32(1), jnp.bool(False)), watch, hear)
+    return Schedule(lambda: Grid(jnp.int32(interval), jnp.int32(1), jnp.bool(False)), watch, hear)

@@ -17,10 +17,10 @@ from protrack_jax.tracker import ABSENT_BELOW, Estimate, Params, Tracker
 from protrack_jax.trackers.correlation import colors, features, response, scale, translation
 
 CELLS = 32
-PADDING = 1.7  # around the target, in units of its side, so that thin targets can move sideways
-COLOR_WEIGHT = 0.3
-MOMENTUM = 0.7  # the share of the recent velocity that the next window anticipates
-SHAPE_RATE, COLOR_RATE = 0.05, 0.02  # of learning, from the scout's own boxes
+PADDING = 1.5  # around the target, in units of its side, so that thin targets can move sideways
+COLOR_WEIGHT = 0.4
+MOMENTUM = 0.5  # the share of the recent velocity that the next window anticipates
+SHAPE_RATE, COLOR_RATE = 0.02, 0.02  # of learning, from the scout's own boxes
 FAIR_PEAK = 0.3  # a lower peak is learned from less
 RETURN_PEAK = 0.25  # a higher one suggests that an absent target is back
 _LABEL = response.label_spectrum(CELLS, 0.08 * CELLS / (1 + PADDING))
@@ -83,7 +83,7 @@ SCOUT = Tracker(_init, _locate, _update)
 
 
 def correct(checkpoint: Checkpoint, frame: Frame, verdict: Verdict) -> Estimate:
-    """Take the verifier's size and most of its centre; the worse the miss, the more is relearned."""
+    """Take the verifier's size and most of its centre; a worse miss relearns more."""
     own = checkpoint.estimate
     present = verdict.score >= ABSENT_BELOW
     agreement = ((boxes.iou(own.box, verdict.box) - 0.3) / 0.4).clip(0, 1)
@@ -111,7 +111,7 @@ def _observe(frame: Frame, window: Box) -> tuple[jax.Array, jax.Array]:
 
 
 def _study(frame: Frame, box: Box) -> tuple[jax.Array, jax.Array]:
-    """What to learn. The features fade beyond the box, or the filter would follow the background."""
+    """What to learn. Features fade beyond the box, lest the filter follow the background."""
     window = _window(box)
     seen, bins = _observe(frame, window)
     share = box[2:] / window[2:]

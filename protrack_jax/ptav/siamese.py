@@ -6,7 +6,7 @@ SINT's weights are not available, so the features come from an ImageNet ResNet-1
 import dataclasses
 import functools
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -34,9 +34,9 @@ _NETWORK = ResNet(18, stages=3)
 @dataclasses.dataclass(frozen=True)
 class SiameseConfig:
     precision: Precision = "auto"
-    pass_threshold: float = 0.35  # τ1, as a mean cosine
-    correction_threshold: float = 0.4  # τ2
-    search_factor: float = 2.0  # β: the search region's side over the box's diagonal
+    pass_threshold: float = 0.3  # τ1, as a mean cosine
+    correction_threshold: float = 0.33  # τ2
+    search_factor: float = 3.5  # β: the search region's side over the box's diagonal
 
     def __post_init__(self) -> None:
         require_range("pass_threshold", self.pass_threshold, 0.01, 0.99)
@@ -96,9 +96,8 @@ def _check(
     return first, Verdict(passed, corrects, best, jnp.where(corrects, best_score, own).clip(0, 1))
 
 
-def _look(
-    config: SiameseConfig, params: Params, frame: Frame, box: Box
-) -> tuple[Box, list[jax.Array]]:
+def _look(config: SiameseConfig, params: Params, frame: Frame, box: Box) -> tuple[Box, Any]:
+    """The search region, and each stage's features of it."""
     region = boxes.around(boxes.center(box), config.search_factor * jnp.hypot(box[2], box[3]))
     pixels = crop.crop(frame, region, CROP, fill=255 * IMAGENET_MEAN)
     return region, _NETWORK.apply({"params": params}, normalize_pixels(pixels))

@@ -4,7 +4,7 @@ import cv2
 import jax
 import numpy as np
 import scipy.signal
-from absl.testing import absltest, parameterized
+from absl.testing import parameterized
 
 import protrack_jax
 from protrack_jax.benchmarks.one_pass import overlap
