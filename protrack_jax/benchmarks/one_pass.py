@@ -35,7 +35,9 @@ def best_of_two_curves(sequence: Sequence, result: Result) -> dict[str, np.ndarr
 
 def visible_curves(sequence: Sequence, result: Result) -> dict[str, np.ndarray]:
     """Only the frames that have a box, with no other rule."""
-    return _curves(_measure(result.boxes, sequence.boxes)[:, sequence.visible])
+    measures = _measure(result.boxes, sequence.boxes)[:, sequence.visible]
+    measures[0] = measures[0].clip(max=1)  # rounding can lift equal boxes over the last threshold
+    return _curves(measures)
 
 
 def overlap(a: np.ndarray, b: np.ndarray) -> np.ndarray:
