@@ -27,12 +27,15 @@ _SUBSTITUTION = "The Siamese verifier runs on ImageNet ResNet-18 features, in pl
 
 def tracker(study: Study, name: str, *settings: str) -> "LoadedTracker":
     """The command line's --set and --checkpoint go to the paper's pairings."""
-    if study.args.tracker != DEFAULT_TRACKER:
-        raise InputError("the poster's tables choose their own trackers; drop --tracker")
+    if study.args.tracker != DEFAULT_TRACKER or study.args.refine:
+        raise InputError(
+            "the poster's tables choose their own trackers; drop --tracker and --refine"
+        )
     paired = name.startswith("ptav_")
     given = [*study.args.set, *settings] if paired else settings
     checkpoint = study.args.checkpoint if paired else None
-    return flags.tracker_from(argparse.Namespace(tracker=name, set=given, checkpoint=checkpoint))
+    chosen = {"tracker": name, "set": given, "checkpoint": checkpoint}
+    return flags.tracker_from(argparse.Namespace(**vars(study.args) | chosen))
 
 
 def accuracy_and_speed(

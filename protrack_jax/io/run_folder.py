@@ -52,9 +52,10 @@ class RunFolder:
 
     def rewind(self, frames: int) -> None:
         """Keep the rows of an earlier run's first `frames` frames, and go on after them."""
+        self.frames = frames
+        self.describe(complete=False)
         with self.boxes.open("rb+") as file:
             file.truncate(sum(map(len, itertools.islice(file, frames + 1))))
-        self.frames = frames
 
     def drop_carries(self) -> None:
         if self.carries.exists():  # moved first, so that a kill never leaves half of one
