@@ -45,9 +45,7 @@ def sam2_verifier(config: sam2.Sam2Config) -> Verifier:
 def _dwell(target: Target, glimpse: Glimpse, repeats: jax.Array) -> Target:
     """sam2 changes its mind at a pace set for every frame, and here one look stands for many."""
 
-    lost = jnp.int32(0)
-
     def again(_: jax.Array, target: Target) -> Target:
-        return learn(target, glimpse, judge(target, glimpse, lost), lost)
+        return learn(target, glimpse, judge(target, glimpse, jnp.int32(0)))
 
     return jax.lax.fori_loop(0, repeats, again, target)
