@@ -86,7 +86,7 @@ def train(job: Job, out: Path, save_every: int = 500, until: int | None = None) 
             state = jax.device_put(jax.jit(stage.start)(params), whole)
             if steps.start > stage.steps.start:
                 state = TrainState(params, folder.restore("optimizer", state.optimizer))
-            batches = sampler.batches(job.seed, steps, stage.name == "score", os.cpu_count() or 1)
+            batches = sampler.batches(job.seed, steps, stage.negatives, os.cpu_count() or 1)
             with contextlib.closing(batches):
                 for step, batch in enumerate(batches, steps.start + 1):
                     key = jax.random.fold_in(jax.random.key(job.seed), step)

@@ -50,15 +50,15 @@ class Sampler:
         self._open = functools.lru_cache(_OPEN_SEQUENCES)(self._open_video)
         self._warn_once = functools.cache(functools.partial(_warn, "%s; drawing another sample"))
 
-    def batches(self, seed: int, steps: range, negatives: bool, threads: int) -> Iterator[Sample]:
-        """The batches of these steps. With `negatives`, half the search crops lack the target."""
+    def batches(self, seed: int, steps: range, negatives: float, threads: int) -> Iterator[Sample]:
+        """The batches of these steps. `negatives` is the share of crops without the target."""
         size = self._settings.batch_size
         numbers = grain.MapDataset.range(steps.start * size, steps.stop * size)
         samples = numbers.map(lambda n: self.draw(np.random.default_rng([seed, n]), negatives))
         return iter(samples.to_iter_dataset(grain.ReadOptions(threads, 2 * size)).batch(size))
 
-    def draw(self, rng: np.random.Generator, negatives: bool) -> Sample:
-        present = not negatives or rng.random() < 0.5
+    def draw(self, rng: np.random.Generator, negatives: float) -> Sample:
+        present = rng.random() >= negatives
         dataset = int(rng.integers(len(self._splits)))
         cause = "every crop lies outside its frame; check the boxes"
         for _ in range(_ATTEMPTS):
@@ -106,7 +106,7 @@ class Sampler:
         if other.sequence.name == video.sequence.name:
             raise choices.TooShort(
                 f"the target never leaves {video.sequence.name}, so the score head has no "
-                "negatives; add another sequence, or --set score_steps=0"
+                "negatives; add another sequence, or --set score_steps=0 early_negatives=0"
             )
         index, box = choices.choose_frames(rng, other.sequence, True, 0)[-1]
         return self._read(other.frames, index), box - other.offset

@@ -20,6 +20,7 @@ class Settings:
     center_jitter: float = 4.5  # the range of the search crop's centre, in box sides
     scale_jitter: float = 0.5  # the standard deviation of its log width and log height
     max_gap: int = 200  # frames from the search frame to the nearest template
+    early_negatives: float = 0.0  # above 0, the first stage learns the score too, from this share
     lam: float = 0.0  # above 0, the frames are prompted with their auxiliary modalities
     precision: Literal["auto", "bfloat16", "float32"] = "auto"  # of products, never of updates
 
@@ -30,7 +31,7 @@ class Settings:
             ("learning_rate", 1e-12, 1),
             ("backbone_rate weight_decay lam", 0, 1),
             ("max_gradient_norm", 1e-12, float("inf")),
-            ("dropout", 0, 0.9),
+            ("dropout early_negatives", 0, 0.9),
             ("center_jitter", 0, 64),
             ("scale_jitter", 0, 2),
         ):
@@ -48,12 +49,13 @@ SETTINGS = {
     "stark_refiner": Settings(score_steps=0, center_jitter=0.25, scale_jitter=0.25),
     "stark_small": Settings(
         batch_size=16,
-        box_steps=900,
-        score_steps=300,
+        box_steps=800,
+        score_steps=100,
         learning_rate=2e-3,
         backbone_rate=0.0,
         warmup_steps=50,
         dropout=0.0,
+        early_negatives=0.25,  # without them, its score head stays at chance
         center_jitter=2.0,
         scale_jitter=0.25,
     ),

@@ -38,6 +38,11 @@ class Stage:
     design: Design
     settings: Settings
 
+    @property
+    def negatives(self) -> float:
+        """The share of samples that lack the target. With none, the score head is not learned."""
+        return 0.5 if self.name == "score" else self.settings.early_negatives * self.design.temporal
+
     def start(self, params: dict[str, Any]) -> TrainState:
         return TrainState(params, self._optimizer().init(self._learned(params)))
 
@@ -64,17 +69,20 @@ class Stage:
         found, measured = network.apply(
             variables, batch.templates, batch.search, rngs={"dropout": key}, mutable="statistics"
         )
+        present, loss = jnp.asarray(batch.present), jnp.zeros(())
+        if self.negatives:
+            loss, figure = map(jnp.mean, losses.score_loss(found.score_logit, present))
         if self.name == "box":
-            loss, figure = losses.box_loss(found.corners, jnp.asarray(batch.corners))
-        else:
-            loss, figure = losses.score_loss(found.score_logit, jnp.asarray(batch.present))
-        return loss.mean(), (figure.mean(), _flatten(measured.get("statistics", {})))
+            weights = present / jnp.maximum(present.sum(), 1)
+            box_loss, overlap = losses.box_loss(found.corners, jnp.asarray(batch.corners))
+            loss, figure = loss + (weights * box_loss).sum(), (weights * overlap).sum()
+        return loss, (figure, _flatten(measured.get("statistics", {})))
 
     def _learned(self, params: dict[str, Any]) -> Flat:
         def learns(path: str) -> bool:
-            if self.name == "score" or path.startswith("cls_head"):
-                return self.name == "score" and path.startswith("cls_head")
-            return not _NEVER_LEARNED.match(path) and self._rate(path) > 0
+            if path.startswith("cls_head"):
+                return self.negatives > 0
+            return self.name == "box" and not _NEVER_LEARNED.match(path) and self._rate(path) > 0
 
         return {path: value for path, value in _flatten(params).items() if learns(path)}
 

@@ -6,6 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import jax
+import numpy as np
+
 from protrack_jax.errors import InputError
 from protrack_jax.io.atomic import write_atomically
 from protrack_jax.models.stark.design import Design
@@ -72,12 +75,11 @@ def first_line(error: Exception) -> str:
 
 
 def _restore(path: Path) -> dict[str, Any]:
-    import jax
-    import numpy as np
     import orbax.checkpoint as ocp  # takes a second, which other checkpoints need not pay
+    from etils import epath
 
-    with ocp.PyTreeCheckpointer() as checkpointer:
-        # As NumPy arrays, so that the devices that it was trained on need not be here.
-        stored = checkpointer.metadata(path).item_metadata.tree
-        on_host = jax.tree.map(lambda _: ocp.RestoreArgs(restore_type=np.ndarray), stored)
-        return checkpointer.restore(path, restore_args=on_host)
+    handler, place = ocp.PyTreeCheckpointHandler(), epath.Path(path)
+    # As NumPy arrays, so that the devices that it was trained on need not be here.
+    stored = handler.metadata(place).tree
+    on_host = jax.tree.map(lambda _: ocp.RestoreArgs(restore_type=np.ndarray), stored)
+    return handler.restore(place, args=ocp.args.PyTreeRestore(restore_args=on_host))

@@ -105,7 +105,7 @@ class TrainingSetsTest(FolderTest):
             np.testing.assert_allclose(brightness, range(len(sequence.boxes)), atol=0.2)
             if layout is coco:
                 np.testing.assert_array_equal(sequence.objects, BOXES[[0, 9]])
-            samples.append(Sampler([split], TINY, Settings()).draw(np.random.default_rng(0), False))
+            samples.append(Sampler([split], TINY, Settings()).draw(np.random.default_rng(0), 0))
         np.testing.assert_equal(*samples)
 
     def test_the_folder_of_one_split_or_chunk_may_be_named(self):

@@ -57,7 +57,7 @@ class SamplerTest(parameterized.TestCase):
     def test_labels_lie_on_the_target_and_negatives_lack_it(self):
         sampler, present = self.sampler(gone=slice(20, 24)), []
         for seed in range(40):
-            sample = sampler.draw(np.random.default_rng(seed), negatives=True)
+            sample = sampler.draw(np.random.default_rng(seed), negatives=0.5)
             rows, columns = np.nonzero(sample.search.pixels[..., 0] > 110)
             present.append(sample.present)
             self.assertEqual(len(rows) > 0, sample.present)
@@ -69,8 +69,8 @@ class SamplerTest(parameterized.TestCase):
 
     def test_batches_depend_on_the_step_and_not_on_where_the_run_began(self):
         sampler = self.sampler()
-        whole = list(sampler.batches(7, range(3), False, threads=1))
-        (last,) = sampler.batches(7, range(2, 3), False, threads=3)
+        whole = list(sampler.batches(7, range(3), 0, threads=1))
+        (last,) = sampler.batches(7, range(2, 3), 0, threads=3)
         jax.tree.map(np.testing.assert_array_equal, whole[2], last)
         self.assertEqual(last.search.pixels.shape, (4, 64, 64, 3))
         self.assertLen(np.unique(np.vstack([batch.corners for batch in whole]), axis=0), 12)
@@ -78,7 +78,7 @@ class SamplerTest(parameterized.TestCase):
     def test_lam_prompts_the_frames(self):
         for lam, lit in ((0.0, False), (0.5, True)):
             sampler = self.sampler(settings=dataclasses.replace(SETTINGS, lam=lam))
-            template = sampler.draw(np.random.default_rng(0), False).templates[0]
+            template = sampler.draw(np.random.default_rng(0), 0).templates[0]
             self.assertEqual(template.pixels[2, 16].any(), lit)
 
     def test_a_damaged_frame_is_reported_once_and_passed_over(self):
@@ -86,12 +86,12 @@ class SamplerTest(parameterized.TestCase):
         (self.clip / "color" / "3.png").write_bytes(b"")
         with self.assertLogs("protrack_jax.training.samples") as logs:
             for seed in range(40):
-                sampler.draw(np.random.default_rng(seed), False)
+                sampler.draw(np.random.default_rng(seed), 0)
         self.assertLen(logs.output, 1)
         self.assertIn("3.png is damaged", logs.output[0])
 
     def test_unusable_data_is_refused(self):
         with self.assertRaisesRegex(InputError, "clip has 10 annotated frames"):
-            next(self.sampler(frames=10).batches(0, range(1), False, threads=1))
+            next(self.sampler(frames=10).batches(0, range(1), 0, threads=1))
         with self.assertRaisesRegex(InputError, "no negatives"):
-            list(self.sampler().batches(0, range(4), True, threads=1))
+            list(self.sampler().batches(0, range(4), 0.5, threads=1))

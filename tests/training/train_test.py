@@ -18,7 +18,10 @@ from tests.benchmarks.downloads import FolderTest, call
 from tests.support import moving_spot, save_frames
 from tests.trackers.stark.support import TINY_FLAGS, save_params, tiny_params
 
-RECIPE = "batch_size=4 box_steps=30 score_steps=4 warmup_steps=2 backbone_rate=1e-4 dropout=0.1"
+RECIPE = """
+    batch_size=4 box_steps=30 score_steps=4 warmup_steps=2 backbone_rate=1e-4 dropout=0.1
+    early_negatives=0
+"""
 
 
 def weights(folder):
@@ -108,10 +111,12 @@ class TrainTest(FolderTest):
         run = json.loads((self.tmp / "run.json").read_bytes())
         self.assertEqual(run["tracker"], "stark_small_refined")
 
-    def test_fine_tuning_starts_from_the_checkpoint(self):
-        self.succeed(*self.command(self.tmp, "--until", 1, start=("--init", self.whole)))
-        before, after = (weights(f)["bottleneck.weight"] for f in (self.whole, self.tmp))
-        self.assertBetween(abs(after - before).max(), 1e-5, 1e-3)
+    def test_fine_tuning_with_early_negatives_moves_the_score_head_too(self):
+        changes = "early_negatives=0.5", "backbone_rate=0", "precision=bfloat16", "--until", 2
+        self.succeed(*self.command(self.tmp, *changes, start=("--init", self.whole)))
+        before, after = weights(self.whole), weights(self.tmp)
+        for key in ("cls_head.layers.0.weight", "bottleneck.weight"):  # fine-tuned, not drawn anew
+            self.assertBetween(abs(after[key] - before[key]).max(), 1e-5, 5e-3)
 
     def test_a_finished_run_is_kept(self):
         before = (self.whole / "log.csv").stat().st_mtime_ns
