@@ -9,6 +9,8 @@ from absl.testing import absltest
 
 import protrack_jax
 from protrack_jax.benchmarks.one_pass import overlap
+from protrack_jax.frame import make_frame, pad_frame
+from protrack_jax.prompt import make_prompt
 from protrack_jax.ptav import ours, scout, siamese
 from protrack_jax.ptav.pairing import Verdict
 from protrack_jax.tracker import Estimate
@@ -18,7 +20,7 @@ load = functools.cache(protrack_jax.load_tracker)
 
 
 def jumping_patch(frames=16, jump_at=7, hidden=()):
-    """A coloured patch that jumps out of a filter's reach, over a smooth background."""
+    """A coloured patch that drifts, and once jumps, over a plain background."""
     rng = np.random.default_rng(0)
     patch = np.kron(rng.integers(0, 256, (4, 4, 3)), np.ones((8, 8, 1)))
     images = np.zeros((frames, 160, 240, 3), np.uint8) + np.uint8([90, 110, 100])
@@ -72,14 +74,28 @@ class SiameseTest(absltest.TestCase):
         expected = np.stack(np.meshgrid(141 + 20 * middles, 131 + 40 * middles), axis=-1)
         np.testing.assert_allclose(pooled[0, 1], expected, atol=1e-3)
 
-    def test_the_check_on_the_tenth_frame_brings_a_lost_filter_back(self):
+    def test_passes_the_target_and_corrects_a_box_beside_it(self):
         images, truth = jumping_patch()
-        alone = protrack_jax.track(images, truth[0], tracker="kcf")
-        self.assertLess(overlap(alone.boxes, truth)[-1], 0.3)
-        for name in ("ptav_kcf", "ptav_fdsst"):
-            found = protrack_jax.track(images, truth[0], tracker=load(name))
-            self.assertGreater(load(name).config.lag, 0)
-            self.assertGreater(overlap(found.boxes, truth)[9:].min(), 0.7, name)
+        loaded = load("ptav_fdsst")
+        verifier, params = siamese.siamese_verifier(loaded.config), loaded.params.verifier
+        first, later = (
+            pad_frame(make_frame({"color": images[k]}, make_prompt([]))) for k in (0, 9)
+        )
+        state = jax.jit(verifier.init)(params, first, np.float32(truth[0]))
+        check = jax.jit(verifier.check)
+        for box, passes in ((truth[9], True), (truth[0], False)):
+            _, verdict = check(params, state, later, Estimate(np.float32(box), None, None, None))
+            self.assertEqual((verdict.passed, verdict.corrects), (passes, not passes))
+            self.assertGreater(overlap(np.array([verdict.box]), truth[9:10])[0], 0.7)
+
+    def test_the_papers_pairings_lag_and_check_every_tenth_frame(self):
+        images, truth = jumping_patch(20, jump_at=20)
+        for name in ("kcf", "fdsst"):
+            paired = load(f"ptav_{name}")
+            self.assertGreater(paired.config.lag, 0)
+            alone, found = (protrack_jax.track(images, truth[0], tracker=t) for t in (name, paired))
+            np.testing.assert_allclose(found.boxes, alone.boxes, atol=0.01)
+            self.assertEqual(list(np.flatnonzero(abs(found.scores - alone.scores) > 0.01)), [9, 19])
 
 
 class PtavTest(absltest.TestCase):
