@@ -18,7 +18,7 @@ _ONE = 2048  # OpenCV's fixed-point weights have 11 bits
 class _Tap(NamedTuple):
     """One of the two source pixels that each output pixel mixes along an axis."""
 
-    index: jax.Array
+    pixel: jax.Array
     weight: jax.Array
 
 
@@ -43,7 +43,7 @@ def crop(
     columns, rows = _taps(window, size, filter)
 
     def read(column: _Tap, row: _Tap) -> jax.Array:
-        x, y = column.index.clip(0, limit[0] - 1), row.index.clip(0, limit[1] - 1)
+        x, y = column.pixel.clip(0, limit[0] - 1), row.pixel.clip(0, limit[1] - 1)
         offsets = y[:, None] * frame.size[0] + x
         raw = {
             name: jnp.asarray(pixels).at[offsets].get(mode="promise_in_bounds")
@@ -51,7 +51,7 @@ def crop(
         }
         prompted = blend(raw, frame.levels, frame.prompt)
         if fill is not None:
-            inside = (y == row.index)[:, None] & (x == column.index)
+            inside = (y == row.pixel)[:, None] & (x == column.pixel)
             prompted = jnp.where(inside[..., None], prompted, jnp.asarray(fill, jnp.float32))
         return prompted.astype(column.weight.dtype) * column.weight[:, None]
 
@@ -67,7 +67,7 @@ def padding_mask(window: Box, size: Size, limit: jax.Array, filter: Filter = "li
     """[height, width], true where the crop mixes in anything from beyond `limit`."""
 
     def outside(taps: tuple[_Tap, _Tap], end: jax.Array) -> jax.Array:
-        first, second = (((tap.index < 0) | (tap.index >= end)) & (tap.weight > 0) for tap in taps)
+        first, second = (((tap.pixel < 0) | (tap.pixel >= end)) & (tap.weight > 0) for tap in taps)
         return first | second
 
     columns, rows = _taps(window, size, filter)

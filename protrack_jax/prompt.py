@@ -69,7 +69,7 @@ def make_prompt(modalities: Iterable[str], lam: Lam = DEFAULT_LAM, colormap: str
 
 
 def measure(modality: str, image: Array) -> Levels:
-    """The levels of an H×W×C image. Depth, and anything beyond 8 bits, is stretched to fill them."""
+    """The levels of an H×W×C image. Depth, and anything beyond 8 bits, is stretched to 0–255."""
     xp = image.__array_namespace__()
     colored = _is_colored(modality, image)
     if image.dtype == np.uint8 and modality != "depth":

@@ -19,7 +19,7 @@ def when(asked: jax.Array, work: Callable[[], T], otherwise: T) -> T:
     structure = jax.tree.structure(otherwise)
 
     def run(inputs: list[Any]) -> T:
-        return structure.unflatten(jax.core.eval_jaxpr(traced.jaxpr, inputs))
+        return jax.tree.unflatten(structure, jax.core.eval_jaxpr(traced.jaxpr, inputs))
 
     @jax.custom_batching.custom_vmap
     def one_lane(asked: jax.Array, inputs: list[Any], otherwise: T) -> T:

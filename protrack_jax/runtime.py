@@ -16,7 +16,7 @@ Precision = Literal["auto", "bfloat16", "float32"]
 
 def enable_compilation_cache() -> None:
     """Keep compiled programs on disk, unless the user has chosen a place for them already."""
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         # CPU programs hold this processor's instructions; a home folder may serve many machines.
         folder = platformdirs.user_cache_path("protrack-jax") / f"xla-{_processor_id()}"
         jax.config.update("jax_compilation_cache_dir", str(folder))

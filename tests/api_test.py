@@ -16,7 +16,9 @@ class ApiTest(parameterized.TestCase):
         self.images, self.truth = support.moving_spot(45)  # several chunks, the last one short
 
     def track(self, color, box=None, **more):
-        return protrack_jax.track(color, self.truth[0] if box is None else box, tracker="spot", **more)
+        return protrack_jax.track(
+            color, self.truth[0] if box is None else box, tracker="spot", **more
+        )
 
     def test_arrays_folder_video_and_live_agree(self):
         folder = support.temporary_folder(self)

@@ -32,7 +32,9 @@ def run(args: argparse.Namespace) -> int:
     for index in range(FRAMES):
         for name, image in scene.images(index).items():
             stored = image[..., ::-1] if image.ndim == 3 else image
-            write_atomically(clip / name / f"{index:04}.png", cv2.imencode(".png", stored)[1].tobytes())
+            write_atomically(
+                clip / name / f"{index:04}.png", cv2.imencode(".png", stored)[1].tobytes()
+            )
     rows = [",".join(f"{value:g}" for value in box) for box in scene.boxes]
     write_atomically(clip / "groundtruth.txt", "\n".join(rows) + "\n")
 
@@ -40,7 +42,9 @@ def run(args: argparse.Namespace) -> int:
     words += [f"--box={rows[0]}", f"--out={args.out}", "--panels"]
     words += [f"--checkpoint={args.checkpoint}"] if args.checkpoint else []
     words += ["--overwrite"] if args.overwrite else []
-    print(f"Tracking a synthetic scene, as you would your own:\n  protrack track {shlex.join(words)}")
+    print(
+        f"Tracking a synthetic scene, as you would your own:\n  protrack track {shlex.join(words)}"
+    )
     parser = argparse.ArgumentParser()
     track.add_arguments(parser)
     status = track.run(parser.parse_args(words))

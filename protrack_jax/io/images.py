@@ -13,7 +13,7 @@ IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tif
 
 
 def list_images(folder: Path) -> list[Path]:
-    """The images in a folder, in natural order: 2.jpg before 10.jpg. Hidden files are not images."""
+    """The images in a folder, in natural order: 2.jpg before 10.jpg. Hidden files are not."""
     names = [path.name for path in folder.iterdir() if path.suffix.lower() in IMAGE_SUFFIXES]
     names = [name for name in names if not name.startswith(".")]
     if not names:

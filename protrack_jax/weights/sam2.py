@@ -8,7 +8,7 @@ import jax.numpy as jnp
 
 from protrack_jax.models.sam2.network import UNUSED_KEYS, Sam2
 from protrack_jax.weights import hub
-from protrack_jax.weights.state_dict import check_keys, read_state_dict, to_params
+from protrack_jax.weights.state_dict import check_finite, check_keys, read_state_dict, to_params
 
 REPO = "facebook/sam2.1-hiera-tiny"
 REVISION = "de431c4043854a71d8101e17995dfe596bf101a5"
@@ -20,4 +20,5 @@ def load_sam2(checkpoint: Path | None, precision: str) -> dict[str, Any]:
     if checkpoint:
         expected = jax.eval_shape(Sam2().init, jax.random.key(0), jnp.zeros((256, 256, 3)))
         check_keys(state_dict, expected["params"], checkpoint, REPO, UNUSED_KEYS)
+        check_finite(state_dict, checkpoint)
     return to_params(state_dict, precision)

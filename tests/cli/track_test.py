@@ -38,7 +38,9 @@ class TrackTest(parameterized.TestCase):
     def test_writes_boxes_and_summary(self):
         self.assertEqual(self.track("--depth depth --frames 25 --set gain=2")[0], 0)
         lines = (self.root / "out/boxes.csv").read_text().splitlines()
-        self.assertEqual(lines[:2], ["frame,x,y,w,h,score", "0,10.0000,20.0000,12.0000,12.0000,1.0000"])
+        self.assertEqual(
+            lines[:2], ["frame,x,y,w,h,score", "0,10.0000,20.0000,12.0000,12.0000,1.0000"]
+        )
         np.testing.assert_array_equal(self.rows()[:, 0], range(25))
         np.testing.assert_allclose(self.rows()[:, 1:5], self.truth[:25], atol=0.2)
         wanted = {"tracker": "spot", "frames": 25, "complete": True, "config": {"gain": 2.0}}

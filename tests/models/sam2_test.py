@@ -149,6 +149,7 @@ class Sam2ParityTest(absltest.TestCase):
     def test_tracking_freely_with_its_own_memories(self):
         upsample = functools.partial(jax.image.resize, shape=(SIZE, SIZE), method="linear")
         self.assertLess(self.records[BLANK]["object_score_logits"].item(), 0)
+        bank = None
         for index, record in enumerate(self.records):
             features = self.features(index)
             if index == 0:
@@ -168,7 +169,7 @@ class Sam2ParityTest(absltest.TestCase):
             )
             self.assert_close(memory.features, oracle_memory(record).features, 1e-2)
             self.assert_close(memory.pointer, oracle_memory(record).pointer, 1e-2)
-            bank = bank.add(memory) if index else Bank.start(memory, MAX_MEMORIES)  # noqa: F821
+            bank = bank.add(memory) if index else Bank.start(memory, MAX_MEMORIES)
 
 
 if __name__ == "__main__":

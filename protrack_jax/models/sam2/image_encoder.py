@@ -65,11 +65,9 @@ class WindowAttention(nn.Module):
             bias, padding = _ragged_windows(size, self.window, 2 if pooled else 1)
         elif self.window:
             count = size // self.window
-        windows = (_to_windows(part, count) for part in (query, key, value))
+        queries, keys, values = (_to_windows(part, count) for part in (query, key, value))
         heads = self.width // HEAD_WIDTH
-        mixed = attention(
-            *windows, heads=heads, dtype=qkv.weight.dtype, bias=bias, zero_keys=padding
-        )
+        mixed = attention(queries, keys, values, heads, qkv.weight.dtype, bias, zero_keys=padding)
         mixed = _from_windows(mixed, count, len(query)) + value_bias
         return Dense(self.width, self.width, name="proj")(mixed)
 

@@ -45,7 +45,7 @@ class Bank(NamedTuple):
 
     features: jax.Array  # [memories, tokens, MEMORY_WIDTH]
     pointers: jax.Array  # [POINTERS, WIDTH]
-    count: jax.Array  # frames ever added
+    added: jax.Array  # frames so far
 
     @classmethod
     def start(cls, first: Memory, memories: int) -> "Bank":
@@ -57,7 +57,7 @@ class Bank(NamedTuple):
             jnp.concatenate([slots[:1], new[None], slots[1:-1]])
             for slots, new in zip((self.features, self.pointers), memory, strict=True)
         )
-        return Bank(features, pointers, self.count + 1)
+        return Bank(features, pointers, self.added + 1)
 
 
 class Sam2(nn.Module):
@@ -129,7 +129,7 @@ class Sam2(nn.Module):
         places = sine_positions(np.ones((grid, grid)), MEMORY_WIDTH).reshape(tokens, -1)
         placed = features + places + self.age_codes[np.arange(memories) - 1, 0]
 
-        ages = jnp.arange(POINTERS).at[0].set(bank.count) / (POINTERS - 1)
+        ages = jnp.arange(POINTERS).at[0].set(bank.added) / (POINTERS - 1)
         angles = ages[:, None] / 10000 ** (np.arange(WIDTH // 2) // 2 / (WIDTH // 4))
         age_codes = self.temporal_positional_encoding_projection_layer(
             jnp.hstack([jnp.sin(angles), jnp.cos(angles)])
@@ -140,7 +140,7 @@ class Sam2(nn.Module):
         keys = self.memory_attention.keys(placed, pointers + age_codes.repeat(pieces, axis=0))
         values = jnp.concatenate([features.reshape(-1, MEMORY_WIDTH), pointers])
         slots = np.hstack([np.arange(memories).repeat(tokens), np.arange(POINTERS).repeat(pieces)])
-        bias = jnp.where(slots < bank.count, 0, MASKED).astype(jnp.float32)
+        bias = jnp.where(slots < bank.added, 0, MASKED).astype(jnp.float32)
         bias = bias.at[:tokens].add(jnp.log(first_weight))
         return MemoryIndex(keys, values.astype(keys[0].dtype), bias)
 

@@ -54,12 +54,12 @@ def confine(logits: jax.Array, box: Box) -> jax.Array:
 def choose_first(logits: jax.Array, quality: jax.Array, given: Box) -> jax.Array:
     """The index of the mask that spans the user's box, and is not a thin part such as the hair.
 
-    Filling more than half earns nothing: such a mask tends to run on beyond the box.
+    Filling more than about half earns nothing: such a mask tends to run on beyond the box.
     """
     spans = boxes.iou(jax.vmap(bounding_box)(logits), given)
     mask, within = logits > 0, inside(given, logits.shape[-1])
     fills = (mask & within).sum(axis=(1, 2)) / jnp.maximum((mask | within).sum(axis=(1, 2)), 1)
-    return jnp.argmax(spans + 1.5 * jnp.minimum(fills, 0.5) + 0.5 * quality)
+    return jnp.argmax(spans + 1.5 * jnp.minimum(fills, 0.45) + 0.5 * quality)
 
 
 def choose(logits: jax.Array, quality: jax.Array, expected: Box) -> jax.Array:

@@ -9,7 +9,6 @@ from protrack_jax import boxes
 from protrack_jax.boxes import Box
 
 MIN_SIDE = 32
-SMALL_SIDE = 128  # below this, a tighter window shows the network no more detail
 PATIENCE = 6  # lost frames spent at the last position before the whole frame is swept
 REVISIT = 3  # after that, one frame in this many still goes to the last position
 TILE_ZOOMS = (1.5, 2.5, 0.9)  # sweeps take these in turn, as the target may return at any size
@@ -19,12 +18,11 @@ TILE_STEP = 0.75  # of a tile's side, so that a target on a seam is whole in one
 class Search(NamedTuple):
     lost: jax.Array  # frames since the target was seen
     tiles: jax.Array  # tiles swept since then
-    pace: jax.Array  # the target's recent steps, in pixels a frame
     lead: Box  # a glimpse that earns a centred look on the next frame; empty if there is none
 
     @classmethod
     def start(cls) -> "Search":
-        return cls(jnp.int32(0), jnp.int32(0), jnp.float32(0), jnp.zeros(4))
+        return cls(jnp.int32(0), jnp.int32(0), jnp.zeros(4))
 
     @property
     def has_lead(self) -> jax.Array:
@@ -38,27 +36,19 @@ class Search(NamedTuple):
         return jnp.where(self.has_lead, self.lead, last_seen)
 
     def window(self, last_seen: Box, factor: float, frame_size: jax.Array) -> Box:
-        usual = window_around(self.expected(last_seen), factor)
-        usual = boxes.around(
-            boxes.center(usual), usual[2] + jnp.minimum(2 * self.pace, usual[2] / 2)
-        )
+        usual = window_around(self.expected(last_seen), factor, frame_size)
         nearby = _widened(usual, jnp.where(self.has_lead, 0, self.lost), frame_size)
         return jnp.where(self.is_sweeping, _tile(usual[2], self.tiles, frame_size), nearby)
 
     def after_miss(self, lead: Box) -> "Search":
-        return Search(
-            self.lost + 1, self.tiles + self.is_sweeping, self.pace, lead * ~self.has_lead
-        )
-
-    def after_sighting(self, step: jax.Array) -> "Search":
-        """`step` is the x, y from the last sighting to this one."""
-        pace = jnp.maximum(0.9 * self.pace, abs(step).max() / (self.lost + 1))
-        return Search.start()._replace(pace=pace)
+        return Search(self.lost + 1, self.tiles + self.is_sweeping, lead * ~self.has_lead)
 
 
-def window_around(box: Box, factor: float) -> Box:
-    side = jnp.maximum(factor * boxes.side(box), 1.25 * box[2:].max())
-    side = jnp.maximum(side, jnp.minimum(1.25 * side, SMALL_SIDE))
+def window_around(box: Box, factor: float, frame_size: jax.Array) -> Box:
+    """A square `factor` times the box, but tighter where that would be much padding."""
+    side = boxes.side(box)
+    roomy = jnp.maximum(0.85 * jnp.sqrt(frame_size.prod()), 2.5 * side)
+    side = jnp.maximum(jnp.minimum(factor * side, roomy), 1.25 * box[2:].max())
     return boxes.around(boxes.center(box), jnp.maximum(side, MIN_SIDE))
 
 

@@ -124,7 +124,7 @@ def _whole_box(target: Target, glimpse: Glimpse, clarity: jax.Array, lost: jax.A
     size = target.box[2:] * (seen / target.box[2:]) ** rate
     # The unseen part lies beyond the edge that cuts the mask, or else where the target was.
     slack = jnp.maximum(size - seen, 0) / 2
-    shift = (boxes.center(target.box) - middle).clip(-slack, slack) * (1 - clarity)
+    shift = (boxes.center(target.box) - middle).clip(-slack, slack) * (1 - clarity**2)
     beyond = jnp.where(glimpse.cut[0], -slack, slack)
     return boxes.around(middle + jnp.where(glimpse.cut[0] != glimpse.cut[1], beyond, shift), size)
 

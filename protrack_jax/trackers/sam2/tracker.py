@@ -24,7 +24,7 @@ FIRST_FRAME_WEIGHT = 4.0
 
 class Sam2State(NamedTuple):
     bank: Bank
-    index: MemoryIndex  # the bank as attention reads it, kept so that it is projected only once
+    projected: MemoryIndex  # the bank as attention reads it, which changes only with the bank
     unremembered: jax.Array  # frames since the last memory
     target: Target
     search: Search
@@ -40,7 +40,11 @@ class Evidence(NamedTuple):
 
 
 def build(config: Sam2Config) -> Tracker:
-    return Tracker(*(functools.partial(part, config) for part in (_init, _locate, _update)))
+    return Tracker(
+        functools.partial(_init, config),
+        functools.partial(_locate, config),
+        functools.partial(_update, config),
+    )
 
 
 def aimed_at(state: Sam2State, box: Box) -> Sam2State:
@@ -50,7 +54,7 @@ def aimed_at(state: Sam2State, box: Box) -> Sam2State:
 
 
 def _init(config: Sam2Config, params: Params, frame: Frame, box: Box) -> Sam2State:
-    window = window_around(box, config.search_factor)
+    window = window_around(box, config.search_factor, frame.size)
     pixels = crop.crop(frame, window, config.crop_size)
     features = _network(params, "encode_image", pixels)
     given = crop.to_crop(box, window, config.crop_size)
@@ -70,7 +74,7 @@ def _locate(config: Sam2Config, params: Params, state: Sam2State, frame: Frame) 
     window = state.search.window(state.target.last_seen, config.search_factor, frame.size)
     pixels = crop.crop(frame, window, config.crop_size)
     features = _network(params, "encode_image", pixels)
-    found = _network(params, "segment_remembered", features, state.index)
+    found = _network(params, "segment_remembered", features, state.projected)
 
     expected = state.search.expected(state.target.last_seen)
     expected = crop.to_crop(expected, window, config.crop_size // MASK_STRIDE)
@@ -95,10 +99,8 @@ def _update(
 
     overdue = state.unremembered + 1 >= config.memory_interval
     due = present & verdict.trusted & (verdict.changing | overdue)
-    bank, index = rare.when(due, remember, (state.bank, state.index))
-    target = learn(state.target, glimpse, verdict._replace(box=estimate.box))
-    step = boxes.center(target.box) - boxes.center(state.target.box)
-    seen = target, state.search.after_sighting(step)
+    bank, index = rare.when(due, remember, (state.bank, state.projected))
+    seen = learn(state.target, glimpse, verdict._replace(box=estimate.box)), Search.start()
     missed = state.target, state.search.after_miss(verdict.lead)
     unremembered = jnp.where(due, 0, state.unremembered + 1)
     return Sam2State(bank, index, unremembered, *rare.select(present, seen, missed))
