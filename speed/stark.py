@@ -65,7 +65,7 @@ def gflop_a_frame(args: argparse.Namespace) -> float:
         1 + design.temporal
     )
     step = jax.jit(lambda templates, search: network.predict(templates, network.embed(search)))
-    return step.lower(templates, search).cost_analysis()["flops"] / 1e9
+    return dict(step.lower(templates, search).cost_analysis() or {})["flops"] / 1e9
 
 
 def main() -> None:

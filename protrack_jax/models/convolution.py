@@ -25,7 +25,7 @@ class Convolution(nn.Module):
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
         if self.has_variable("params", "packed"):
-            kernel = self.get_variable("params", "packed")
+            kernel: jax.Array = self.get_variable("params", "packed")
             convolve = _convolve_by_products if kernel.dtype == jnp.bfloat16 else _convolve
             x = convolve(x, kernel, self.stride)
         else:

@@ -23,7 +23,7 @@ def random_weights(shapes: dict[str, Any], seed: int) -> dict[str, Any]:
     """Xavier's ranges in the transformer and PyTorch's elsewhere, drawn without compiling."""
     rng = np.random.default_rng(seed)
 
-    def draw(path: tuple[str, ...], like: Any) -> np.ndarray:
+    def draw(path: tuple[Any, ...], like: Any) -> np.ndarray:
         if like.ndim == 1:
             return np.full(like.shape, path[-1] in ("weight", "running_var"), np.float32)
         if path[0] == "query_embed":
@@ -32,4 +32,4 @@ def random_weights(shapes: dict[str, Any], seed: int) -> dict[str, Any]:
         bound = (6 / (inputs + like.shape[0])) ** 0.5 if path[0] == "transformer" else inputs**-0.5
         return rng.uniform(-bound, bound, like.shape).astype(np.float32)
 
-    return traverse_util.path_aware_map(draw, shapes)
+    return dict(traverse_util.path_aware_map(draw, shapes))

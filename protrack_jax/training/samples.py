@@ -2,7 +2,7 @@
 
 import functools
 import logging
-from collections.abc import Iterator
+from collections.abc import Generator
 from typing import NamedTuple
 
 import grain
@@ -50,7 +50,9 @@ class Sampler:
         self._open = functools.lru_cache(_OPEN_SEQUENCES)(self._open_video)
         self._warn_once = functools.cache(functools.partial(_warn, "%s; drawing another sample"))
 
-    def batches(self, seed: int, steps: range, negatives: float, threads: int) -> Iterator[Sample]:
+    def batches(
+        self, seed: int, steps: range, negatives: float, threads: int
+    ) -> Generator[Sample, None, None]:
         """The batches of these steps. `negatives` is the share of crops without the target."""
         size = self._settings.batch_size
         numbers = grain.MapDataset.range(steps.start * size, steps.stop * size)

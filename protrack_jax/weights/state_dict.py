@@ -44,12 +44,12 @@ def to_params(state_dict: Mapping[str, np.ndarray], precision: str) -> dict[str,
 def with_precision(params: Mapping[str, Any], precision: str, exact: str = "$") -> dict[str, Any]:
     """The weights of products in `precision`, unless `exact` matches their "path/to/weight"."""
 
-    def convert(path: tuple[str, ...], value: Any) -> Any:
+    def convert(path: tuple[Any, ...], value: Any) -> Any:
         is_product = path[-1].endswith("weight") and value.ndim > 1
         rounded = is_product and not re.match(exact, "/".join(path))
         return value.astype(jnp.dtype(precision if rounded else "float32"), copy=False)
 
-    return traverse_util.path_aware_map(convert, dict(params))
+    return dict(traverse_util.path_aware_map(convert, dict(params)))
 
 
 def to_state_dict(params: Mapping[str, Any]) -> StateDict:

@@ -63,8 +63,9 @@ class Stark(nn.Module):
 
     def predict(self, templates: Sequence[Tokens], search: Tokens) -> Prediction:
         axis, cells = search.padding.ndim - 1, self.design.search_size // STRIDE
-        tokens = jax.tree.map(lambda *parts: jnp.concatenate(parts, axis), *templates, search)
-        memory, target = self.transformer(*tokens, self.query_embed())
+        joined = jax.tree.map(lambda *parts: jnp.concatenate(parts, axis), *templates, search)
+        features, positions, padding = joined
+        memory, target = self.transformer(features, positions, padding, self.query_embed())
         seen = memory[..., -(cells**2) :, :]
         seen *= (seen * target[..., None, :]).sum(axis=-1, keepdims=True)
         logits = self.box_head(seen.reshape(*seen.shape[:-2], cells, cells, -1))
