@@ -37,7 +37,7 @@ class _InTurn:
 
     def __init__(self, tracker: Tracker, params: Params, first: Frame, box: np.ndarray) -> None:
         self._tracker, self._params = tracker, params
-        self._state = runner.begin(tracker, params, first, box, length=1)
+        self._state = runner.begin(tracker, params, first, box, length=1, rehearsal=1)
         self.settled = 1
 
     def update(self, frame: Frame) -> list[Report]:

@@ -3,6 +3,7 @@
 import functools
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
@@ -55,11 +56,23 @@ def scan_chunk(
     return jax.lax.scan(step, state, (jnp.arange(len(frames.size)) < count, frames))
 
 
-def begin(tracker: Tracker, params: Params, first: Frame, box: np.ndarray, length: int) -> State:
-    """The first state, with the scan over chunks of `length` compiled and ready."""
-    state = start(tracker, params, pad_frame(first), box.astype(np.float32))
-    state, _ = scan_chunk(tracker, params, state, stack_frames([first], length), np.int32(0))
-    return jax.block_until_ready(state)
+def begin(
+    tracker: Tracker, params: Params, first: Frame, box: np.ndarray, length: int, rehearsal: int = 0
+) -> State:
+    """The first state, with the scan over chunks of `length` compiled and ready.
+
+    XLA prepares each kernel on its first use; `rehearsal` throwaway frames have that done now.
+    """
+    inputs = (tracker, params, pad_frame(first), box.astype(np.float32))
+    frames = stack_frames([first] * max(min(rehearsal, length), 1), length)
+    count = np.int32(min(rehearsal, length))
+    shapes = start.eval_shape(*inputs)
+    with ThreadPoolExecutor(1) as pool:  # one program loads and runs while the other is traced
+        started = pool.submit(start, *inputs)
+        scan_chunk.lower(tracker, params, shapes, frames, count).compile()
+    state = started.result()
+    jax.block_until_ready(scan_chunk(tracker, params, state, frames, count))
+    return state
 
 
 def run(

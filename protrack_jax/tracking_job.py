@@ -11,7 +11,7 @@ import numpy as np
 from tqdm import tqdm
 
 from protrack_jax import following, runner, runtime
-from protrack_jax.frame import Frame, check_box, stack_frames
+from protrack_jax.frame import Frame, check_box
 from protrack_jax.io import overlay
 from protrack_jax.io.recording import Recording
 from protrack_jax.io.run_folder import SAVE_EVERY_S, RunFolder
@@ -49,9 +49,8 @@ def track_into(
             chunks = following.settled_rows(live, jobs)
         else:
             length = runner.chunk_length(first)
-            state = runner.begin(loaded.tracker, loaded.params, first, box, length)
-            if loaded.tracker.live:
-                _finish_compiling(loaded, state, first, length)
+            rehearsal = 10 if loaded.tracker.live else 1  # PTAV runs that far before it verifies
+            state = runner.begin(loaded.tracker, loaded.params, first, box, length, rehearsal)
             carries = Carries(folder.carries, first, save_every)
             if folder.resumable:
                 state = _catch_up(folder, carries, state, first, jobs, draw if video else None)
@@ -83,13 +82,6 @@ def track_into(
             folder.describe(**facts)
     folder.drop_carries()
     return fps
-
-
-def _finish_compiling(loaded: LoadedTracker, state: State, first: Frame, length: int) -> None:
-    """XLA builds some kernels when they first run, and a verifier's run only after some frames."""
-    frames = stack_frames([first] * length)
-    count = np.int32(min(length, 10))
-    jax.block_until_ready(runner.scan_chunk(loaded.tracker, loaded.params, state, frames, count))
 
 
 def _catch_up(

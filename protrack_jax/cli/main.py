@@ -1,6 +1,7 @@
 """The `protrack` command."""
 
 import argparse
+import gc
 import importlib
 import re
 import sys
@@ -19,6 +20,7 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    gc.set_threshold(100_000)  # importing and tracing make many objects, and free few
     words = _join_negative_values(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(
         prog="protrack",

@@ -45,6 +45,14 @@ def gelu(x: jax.Array) -> jax.Array:
     return 0.5 * x * (1 + jax.lax.erf(x * 0.5**0.5))
 
 
+def parameter(module: nn.Module, name: str, init: Any, shape: tuple[int, ...]) -> jax.Array:
+    """`module.param`, which would trace `init` just to check a shape: a second of start-up."""
+    stored: jax.Array | None = module.get_variable("params", name)
+    if stored is not None and stored.shape == shape:
+        return stored
+    return module.param(name, init, shape)
+
+
 class Dense(nn.Module):
     """`torch.nn.Linear`, or a 1×1 convolution if `pointwise`."""
 
@@ -54,8 +62,8 @@ class Dense(nn.Module):
 
     def setup(self) -> None:
         shape = (self.outputs, self.inputs) + (1, 1) * self.pointwise
-        self.weight = self.param("weight", _WEIGHT_INIT, shape)
-        self.bias = self.param("bias", nn.initializers.zeros, (self.outputs,))
+        self.weight = parameter(self, "weight", _WEIGHT_INIT, shape)
+        self.bias = parameter(self, "bias", nn.initializers.zeros, (self.outputs,))
 
     def __call__(self, x: jax.Array) -> jax.Array:
         return linear(x, self.weight) + self.bias
@@ -72,7 +80,7 @@ class Conv(nn.Module):
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
         shape = (self.outputs, x.shape[-1], self.kernel, self.kernel)
-        weight = self.param("weight", _WEIGHT_INIT, shape)
+        weight = parameter(self, "weight", _WEIGHT_INIT, shape)
         # XLA's fast CPU kernel takes only float32 in this layout; the barrier keeps it so.
         kernel = jax.lax.optimization_barrier(weight.transpose(2, 3, 1, 0).astype(jnp.float32))
         convolved = jax.lax.conv_general_dilated(
@@ -83,7 +91,7 @@ class Conv(nn.Module):
             dimension_numbers=("NHWC", "HWIO", "NHWC"),
             precision="highest" if weight.dtype == jnp.float32 else None,
         )
-        bias = self.param("bias", nn.initializers.zeros, (self.outputs,))
+        bias = parameter(self, "bias", nn.initializers.zeros, (self.outputs,))
         return convolved.reshape(*x.shape[:-3], *convolved.shape[1:]) + bias
 
 
@@ -92,8 +100,8 @@ class LayerNorm(nn.Module):
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
-        weight = self.param("weight", nn.initializers.ones, x.shape[-1:])
-        bias = self.param("bias", nn.initializers.zeros, x.shape[-1:])
+        weight = parameter(self, "weight", nn.initializers.ones, x.shape[-1:])
+        bias = parameter(self, "bias", nn.initializers.zeros, x.shape[-1:])
         return _layer_norm(x, weight, bias, self.epsilon)
 
 
