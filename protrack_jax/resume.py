@@ -43,7 +43,8 @@ class Carries:
             if facts["identity"] == self._identity(like):
                 args = ocp.args.Composite(state=ocp.args.StandardRestore(_by_number(leaves)))
                 stored = self._manager.restore(None, args=args)["state"]
-                state = structure.unflatten([stored.get(str(i), x) for i, x in enumerate(leaves)])
+                restored = [stored.get(str(i), x) for i, x in enumerate(leaves)]
+                state = jax.tree.unflatten(structure, restored)
                 return Saved(state, facts["frames"], facts["last_frame"])
         except Exception as error:  # orbax passes on its storage libraries' own exceptions
             raise self.refusal("is damaged") from error

@@ -33,7 +33,7 @@ def fdsst_tracker(config: FdsstConfig) -> Tracker:
 
     def observe(frame: Frame, box: Box) -> jax.Array:
         patch = features.sample(frame, config.window(box), config.cells * features.CELL)
-        grey = features.cell_means(sum(patch) / 3) - 0.5
+        grey = features.cell_means(features.add_up(patch) / 3) - 0.5
         return jnp.concatenate([features.fhog(patch), grey[None]])
 
     def init(params: Params, frame: Frame, box: Box) -> FdsstState:

@@ -1,5 +1,8 @@
 """What the filters see: Felzenszwalb's 31 gradient histograms (FHOG) on 4-pixel cells."""
 
+import functools
+from collections.abc import Iterable
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -24,21 +27,26 @@ def sample(frame: Frame, window: Box, pixels: int) -> jax.Array:
     return jnp.moveaxis(crop(frame, with_rim, pixels + 2 * RIM, fill=None), -1, 0) / 255
 
 
+def add_up(parts: Iterable[jax.Array]) -> jax.Array:
+    """A sum as a chain of additions, which XLA fuses with its neighbours."""
+    return functools.reduce(jnp.add, parts)
+
+
 def cell_means(patch: jax.Array) -> jax.Array:
     """[..., rows, columns]: the mean of each cell of a sample."""
     inner = patch[..., RIM:-RIM, RIM:-RIM]
-    rows = sum(inner[..., offset::CELL, :] for offset in range(CELL))
-    return sum(rows[..., offset::CELL] for offset in range(CELL)) / CELL**2
+    rows = add_up(inner[..., offset::CELL, :] for offset in range(CELL))
+    return add_up(rows[..., offset::CELL] for offset in range(CELL)) / CELL**2
 
 
 def fhog(patch: jax.Array) -> jax.Array:
     """A sample, [colours, ..., height, width], to [31, ..., rows, columns]."""
     signed = _histograms(*_strongest_gradient(patch))
     unsigned = signed[:ORIENTATIONS] + signed[ORIENTATIONS:]
-    norms = _block_norms(sum(part**2 for part in unsigned))
+    norms = _block_norms(add_up(part**2 for part in unsigned))
 
     def normalised(histograms: jax.Array) -> jax.Array:
-        return sum(jnp.minimum(histograms * norm, CLIP) for norm in norms) / 2
+        return add_up(jnp.minimum(histograms * norm, CLIP) for norm in norms) / 2
 
     texture = sum(jnp.minimum(part * norms, CLIP) for part in signed)
     return jnp.concatenate(
@@ -68,7 +76,7 @@ def _histograms(magnitude: jax.Array, direction: jax.Array) -> jax.Array:
     height, width = (side - CELL for side in magnitude.shape[-2:])
     bins = np.arange(2 * ORIENTATIONS).reshape(-1, *[1] * magnitude.ndim)
     # Rows are pooled as the votes are cast, so that 18 full-size planes never exist.
-    rows = sum(
+    rows = add_up(
         jnp.where(
             direction[..., tap : tap + height : CELL, :] == bins,
             weight * magnitude[..., tap : tap + height : CELL, :],
