@@ -99,4 +99,4 @@ class LayoutsTest(FolderTest):
     @parameterized.parameters(*(name for name in BENCHMARKS if name != "synthetic"))
     def test_a_wrong_folder_is_named(self, benchmark):
         with self.assertRaisesRegex(InputError, self.tmp.name):
-            self.names(benchmark)
+            self.names(benchmark, split=next(iter(BENCHMARKS[benchmark].splits)))
