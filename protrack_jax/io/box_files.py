@@ -12,6 +12,7 @@ from protrack_jax.errors import InputError
 _NUMBER = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+(?:e[-+]?\d+)?", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[-+]?[1-9],\d{3}")
+_SPREADSHEET_ERROR = re.compile(r"#(?:N/A|DIV/0!|NAME\?|(?:NULL|NUM|REF|VALUE)!)")
 _TO_SPACES = str.maketrans(",;|\t", "    ")
 _BOX = (("x", "left"), ("y", "top"), ("w", "width"), ("h", "height"))
 _CORNER_HEADINGS = {"x2", "xmax", "x_max", "right"}
@@ -98,7 +99,7 @@ def _parse(
     lines = [
         (number, line)
         for number, line in enumerate(text.splitlines(), 1)
-        if _tokens(line) and not line.lstrip().startswith("#")
+        if _tokens(line) and not _is_comment(line)
     ]
     start = next((i for i, (_, line) in enumerate(lines) if _is_data(line)), len(lines))
     header, lines = _tokens(lines[start - 1][1].lower()) if start else [], lines[start:]
@@ -130,10 +131,16 @@ def _tokens(line: str) -> list[str]:
     return line.translate(_TO_SPACES).replace('"', " ").split()
 
 
+def _is_comment(line: str) -> bool:
+    """Skipping a row that starts with #N/A would shift every later box by a frame."""
+    return line.lstrip().startswith("#") and not _SPREADSHEET_ERROR.match(line.lstrip())
+
+
 def _is_data(line: str) -> bool:
     """Mostly numbers, so that a damaged first row is reported and not taken for a title."""
     tokens = _tokens(line)
-    return 2 * sum(bool(_NUMBER.fullmatch(token)) for token in tokens) > len(tokens)
+    cells = (_NUMBER.fullmatch(token) or _SPREADSHEET_ERROR.fullmatch(token) for token in tokens)
+    return 2 * sum(map(bool, cells)) > len(tokens)
 
 
 def _named_columns(
