@@ -11,6 +11,7 @@ import safetensors.numpy
 from flax import traverse_util
 
 from protrack_jax.errors import InputError
+from protrack_jax.weights.likeness import looks_like
 from protrack_jax.weights.torch_file import is_torch_file, read_torch_file
 
 StateDict = dict[str, np.ndarray]
@@ -71,11 +72,14 @@ def check_keys(
     unused: Collection[str] = (),
 ) -> None:
     """Refuse a state dict that does not fit the parameters that the model's `init` makes."""
-    if faults := key_faults(state_dict, expected, unused):
-        raise InputError(f"{path} is not a checkpoint of {model}; keys: {faults}")
+    if faults := _key_faults(state_dict, expected, unused):
+        other = looks_like(state_dict)
+        is_other = other and other != looks_like(to_state_dict(expected))
+        likeness = f"; it looks like {other}" if is_other else ""
+        raise InputError(f"{path} is not a checkpoint of {model}{likeness}; keys: {faults}")
 
 
-def key_faults(
+def _key_faults(
     state_dict: Mapping[str, np.ndarray], expected: Mapping[str, Any], unused: Collection[str] = ()
 ) -> str:
     """Names what is missing, extra or misshapen; empty if all fits."""

@@ -45,7 +45,7 @@ class StarkWeightsTest(parameterized.TestCase):
         )
 
     def test_another_starks_checkpoint_is_recognised(self):
-        self.refused("not a checkpoint of stark_small but of stark_s50", "stark_small")
+        self.refused("not a checkpoint of stark_st50; it looks like stark_small", "stark_st50")
 
     def test_weights_that_are_not_numbers_are_refused(self):
         self.weights["bottleneck.bias"] = np.full(16, np.nan, np.float32)
@@ -53,7 +53,9 @@ class StarkWeightsTest(parameterized.TestCase):
 
     def test_other_folders_are_refused(self):
         folder = self.path.parent
-        self.assertRaisesRegex(InputError, "no training.json", read_stark, "stark_s50", folder)
+        self.assertRaisesRegex(
+            InputError, "no weights for stark_s50", read_stark, "stark_s50", folder
+        )
         trained.write_summary(folder, {})
         self.assertRaisesRegex(InputError, "no weights yet", read_stark, "stark_s50", folder)
         trained.write_summary(folder, {"format_version": 2})
