@@ -1,6 +1,6 @@
-"""Time STARK a frame against a peer, and compare it with this processor's matrix products.
+"""Time STARK or TransT against a peer, and compare it with this processor's matrix products.
 
-python speed/stark.py --checkpoint FILE --color FOLDER --box X,Y,W,H [--peer COMMAND]
+python speed/stark.py [--tracker NAME] --checkpoint FILE --color FOLDER --box X,Y,W,H [--peer CMD]
 
 The peer is run with the arguments TRACKER CHECKPOINT FOLDER X,Y,W,H FRAMES. As its last word it
 must print its frames a second after the first, decoding included and start-up not.
@@ -20,7 +20,10 @@ import jax
 import numpy as np
 from tabulate import tabulate
 
+from protrack_jax.frame import make_frame
 from protrack_jax.models.layers import linear
+from protrack_jax.prompt import make_prompt
+from protrack_jax.trackers import load_tracker
 
 
 def printed(*words: object) -> str:
@@ -50,22 +53,12 @@ def peak_gflops(precision: str, side: int = 1536) -> float:
 
 
 def gflop_a_frame(args: argparse.Namespace) -> float:
-    """As XLA counts them, in the network alone."""
-    from protrack_jax.models.stark.design import STRIDE
-    from protrack_jax.models.stark.network import Patch, Stark
-    from protrack_jax.weights.stark import read_stark
-
-    design, params = read_stark(args.tracker, args.checkpoint)
-    network = Stark(design).bind({"params": params})
-    template, search = (
-        Patch(np.zeros((size, size, 3)), np.zeros((size // STRIDE,) * 2, bool))  # type: ignore
-        for size in (design.template_size, design.search_size)
-    )
-    templates = [jax.eval_shape(lambda patch: network.embed(patch), template)] * (
-        1 + design.temporal
-    )
-    step = jax.jit(lambda templates, search: network.predict(templates, network.embed(search)))
-    return dict(step.lower(templates, search).cost_analysis() or {})["flops"] / 1e9
+    """Of `locate`, as XLA counts them."""
+    loaded = load_tracker(args.tracker, args.checkpoint, precision="float32")
+    frame = make_frame({"color": np.zeros((64, 64, 3), np.uint8)}, make_prompt(()))
+    state = jax.eval_shape(loaded.tracker.init, loaded.params, frame, np.ones(4, np.float32))
+    lowered = jax.jit(loaded.tracker.locate).lower(loaded.params, state, frame)
+    return dict(lowered.cost_analysis() or {})["flops"] / 1e9
 
 
 def main() -> None:

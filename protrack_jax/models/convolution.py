@@ -8,34 +8,43 @@ import jax.numpy as jnp
 from flax import linen as nn
 from flax import traverse_util
 
-from protrack_jax.models.layers import linear
+from protrack_jax.models.layers import linear, parameter
 
 _WEIGHT_INIT = nn.initializers.he_normal(in_axis=1, out_axis=0)
 _MOMENTUM = 0.1
 
 
 class Convolution(nn.Module):
-    """`torch.nn.Conv2d` on [..., rows, columns, channels], padded by half the kernel."""
+    """`torch.nn.Conv2d` on [..., rows, columns, channels].
+
+    It pads by half the kernel, but not if the stride equals the kernel, which cuts out patches.
+    """
 
     outputs: int
     kernel: int
     stride: int = 1
     bias: bool = False
+    dilation: int = 1
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
         if self.has_variable("params", "packed"):
             kernel: jax.Array = self.get_variable("params", "packed")
             convolve = _convolve_by_products if kernel.dtype == jnp.bfloat16 else _convolve
-            x = convolve(x, kernel, self.stride)
+            x = convolve(x, kernel, self.stride, self.dilation)
         else:
             shape = (self.outputs, x.shape[-1], self.kernel, self.kernel)
-            weight = self.param("weight", _WEIGHT_INIT, shape)
+            weight = parameter(self, "weight", _WEIGHT_INIT, shape)
             if self.kernel == 1:
                 x = linear(x[..., :: self.stride, :: self.stride, :], weight)
             else:
-                x = _convolve(x, weight.transpose(2, 3, 1, 0), self.stride)
-        return x + self.param("bias", nn.initializers.zeros, (self.outputs,)) if self.bias else x
+                # XLA's fast CPU kernel takes only float32 in this layout; the barrier keeps it so.
+                kernel = weight.transpose(2, 3, 1, 0).astype(jnp.float32)
+                kernel, exact = jax.lax.optimization_barrier(kernel), weight.dtype == jnp.float32
+                x = _convolve(x, kernel, self.stride, self.dilation, exact)
+        if self.bias:
+            x += parameter(self, "bias", nn.initializers.zeros, (self.outputs,))
+        return x
 
 
 def pack_kernels(params: Mapping[str, Any]) -> dict[str, Any]:
@@ -59,10 +68,10 @@ class BatchNorm(nn.Module):
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
         shape = x.shape[-1:]
-        weight = self.param("weight", nn.initializers.ones, shape)
-        bias = self.param("bias", nn.initializers.zeros, shape)
-        mean = self.param("running_mean", nn.initializers.zeros, shape)
-        variance = self.param("running_var", nn.initializers.ones, shape)
+        weight = parameter(self, "weight", nn.initializers.ones, shape)
+        bias = parameter(self, "bias", nn.initializers.zeros, shape)
+        mean = parameter(self, "running_mean", nn.initializers.zeros, shape)
+        variance = parameter(self, "running_var", nn.initializers.ones, shape)
         if self.training:
             rows = x.reshape(-1, *shape)
             for name, old, new in [
@@ -75,19 +84,23 @@ class BatchNorm(nn.Module):
         return x * scale + (bias - mean * scale)
 
 
-def _convolve(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
+def _convolve(
+    x: jax.Array, kernel: jax.Array, stride: int, dilation: int, exact: bool = True
+) -> jax.Array:
+    padding = 0 if len(kernel) == stride else len(kernel) // 2 * dilation
     convolved = jax.lax.conv_general_dilated(
         x.reshape(-1, *x.shape[-3:]),
-        kernel.astype(jnp.float32),
+        kernel,
         (stride, stride),
-        [(len(kernel) // 2,) * 2] * 2,
+        [(padding, padding)] * 2,
+        rhs_dilation=(dilation, dilation),
         dimension_numbers=("NHWC", "HWIO", "NHWC"),
-        precision="highest" if kernel.dtype == jnp.float32 else None,
+        precision="highest" if exact else None,
     )
     return convolved.reshape(*x.shape[:-3], *convolved.shape[1:])
 
 
-def _convolve_by_products(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
+def _convolve_by_products(x: jax.Array, kernel: jax.Array, stride: int, dilation: int) -> jax.Array:
     """A 3×3 convolution as matrix products, as only those use a CPU's bfloat16 units.
 
     `kernel` is [row, out, column, in]. Copying the input for each column and shifting the output
@@ -95,20 +108,21 @@ def _convolve_by_products(x: jax.Array, kernel: jax.Array, stride: int) -> jax.A
     """
     # XLA would move bfloat16 through float32; integers it just copies.
     bits = jax.lax.bitcast_convert_type(x.astype(jnp.bfloat16), jnp.uint16)
-    wide = jnp.concatenate(shifted(bits, -2, stride), axis=-1)
+    wide = jnp.concatenate(shifted(bits, -2, stride, dilation), axis=-1)
 
     def product(rows: jax.Array, weight: jax.Array) -> jax.Array:
         return linear(jax.lax.bitcast_convert_type(rows, jnp.bfloat16), weight)
 
     if stride == 1:
         by_row = jnp.split(product(wide, kernel.reshape(-1, wide.shape[-1])), 3, axis=-1)
-        top, middle, bottom = (shifted(y, -3, 1)[row] for row, y in enumerate(by_row))
+        top, middle, bottom = (shifted(y, -3, 1, dilation)[row] for row, y in enumerate(by_row))
     else:
-        top, middle, bottom = map(product, shifted(wide, -3, stride), kernel)
+        top, middle, bottom = map(product, shifted(wide, -3, stride, dilation), kernel)
     return top + middle + bottom
 
 
-def shifted(x: jax.Array, axis: int, stride: int) -> list[jax.Array]:
+def shifted(x: jax.Array, axis: int, stride: int, dilation: int = 1) -> list[jax.Array]:
     """What each tap of a window of three sees along an axis, which is padded with zeros."""
-    padded = jnp.pad(x, [(1, 1) if a == axis else (0, 0) for a in range(-x.ndim, 0)])
-    return [jax.lax.slice_in_dim(padded, i, i + x.shape[axis], stride, axis) for i in range(3)]
+    padded = jnp.pad(x, [(dilation * (a == axis),) * 2 for a in range(-x.ndim, 0)])
+    starts = (0, dilation, 2 * dilation)
+    return [jax.lax.slice_in_dim(padded, i, i + x.shape[axis], stride, axis) for i in starts]

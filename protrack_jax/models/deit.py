@@ -4,7 +4,8 @@ import jax
 import jax.numpy as jnp
 from flax import linen as nn
 
-from protrack_jax.models.layers import Conv, Dense, LayerNorm, attention, gelu, resize_bicubic
+from protrack_jax.models.convolution import Convolution
+from protrack_jax.models.layers import Dense, LayerNorm, attention, gelu, resize_bicubic
 
 _PATCH = 16
 _EPSILON = 1e-6
@@ -39,7 +40,7 @@ class _PatchEmbedding(nn.Module):
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
-        return Conv(self.width, _PATCH, _PATCH, name="proj")(x)
+        return Convolution(self.width, _PATCH, _PATCH, bias=True, name="proj")(x)
 
 
 class _Block(nn.Module):

@@ -21,6 +21,7 @@ class ResNet(nn.Module):
 
     depth: int
     stages: int = 4
+    dilated: bool = False  # the last stage dilates its first block, in place of a stride
 
     @nn.compact
     def __call__(self, x: jax.Array) -> list[jax.Array]:
@@ -30,9 +31,12 @@ class ResNet(nn.Module):
         outputs = []
         for stage, blocks in enumerate(BLOCKS[self.depth][: self.stages], 1):
             for block in range(blocks):
+                step = 2 if stage > 1 and block == 0 else 1
+                dilates = self.dilated and stage == self.stages
                 x = _Block(
                     stage_channels(self.depth, stage),
-                    stride=2 if stage > 1 and block == 0 else 1,
+                    stride=1 if dilates else step,
+                    dilation=step if dilates else 1,
                     bottleneck=self.depth != 18,
                     name=f"layer{stage}_{block}",
                 )(x)
@@ -43,6 +47,7 @@ class ResNet(nn.Module):
 class _Block(nn.Module):
     channels: int
     stride: int
+    dilation: int
     bottleneck: bool
 
     @nn.compact
@@ -55,7 +60,8 @@ class _Block(nn.Module):
         branch = x
         for index, shape in enumerate(shapes, 1):
             branch = nn.relu(branch) if index > 1 else branch
-            branch = BatchNorm(name=f"bn{index}")(Convolution(*shape, name=f"conv{index}")(branch))
+            branch = Convolution(*shape, dilation=self.dilation, name=f"conv{index}")(branch)
+            branch = BatchNorm(name=f"bn{index}")(branch)
         if x.shape != branch.shape:
             x = Convolution(wide, 1, self.stride, name="downsample_0")(x)
             x = BatchNorm(name="downsample_1")(x)

@@ -22,17 +22,22 @@ def channels_first(x):
 
 @unittest.skipUnless(importlib.util.find_spec("torch"), "PyTorch, the oracle, is not installed")
 class ConvolutionTest(parameterized.TestCase):
-    @parameterized.product(kernel=(1, 3, 7), stride=(1, 2), precision=("float32", "bfloat16"))
-    def test_every_form_equals_pytorch(self, kernel, stride, precision):
+    @parameterized.product(
+        form=[(k, s, k // 2, 1) for k in (1, 3, 7) for s in (1, 2)] + [(3, 1, 2, 2), (2, 2, 0, 1)],
+        precision=("float32", "bfloat16"),
+    )
+    def test_every_form_equals_pytorch(self, form, precision):
         import torch
 
+        kernel, stride, _, dilation = form
         rng = np.random.default_rng(0)  # small whole numbers, which bfloat16 holds exactly
         x = np.float32(rng.integers(-8, 8, (2, 9, 6, 4)))
         weight = np.float32(rng.integers(-8, 8, (5, 4, kernel, kernel)))
-        wanted = torch.conv2d(channels_first(x), torch.tensor(weight), None, stride, kernel // 2)
+        wanted = torch.conv2d(channels_first(x), torch.tensor(weight), None, *form[1:])
         params = with_precision({"weight": weight}, precision)
-        for form in (params, pack_kernels(params)):
-            found = jax.jit(Convolution(5, kernel, stride).apply)({"params": form}, x)
+        for stored in (params, pack_kernels(params)):
+            layer = Convolution(5, kernel, stride, dilation=dilation)
+            found = jax.jit(layer.apply)({"params": stored}, x)
             np.testing.assert_array_equal(channels_first(found), wanted)
 
     def test_batch_norm_trains_as_pytorch(self):

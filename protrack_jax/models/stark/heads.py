@@ -1,4 +1,4 @@
-"""The corner head and the score head."""
+"""The corner head."""
 
 import jax
 import jax.numpy as jnp
@@ -24,17 +24,6 @@ class CornerHead(nn.Module):
                 x = nn.relu(BatchNorm(self.training, name=f"{name}_1")(x))
             maps.append(Dense(width, 1, pointwise=True, name=f"conv5_{corner}")(x)[..., 0])
         return jnp.stack(maps, axis=-3)
-
-
-class ScoreHead(nn.Module):
-    """From the decoder's token to the logit that the target is in the crop."""
-
-    @nn.compact
-    def __call__(self, x: jax.Array) -> jax.Array:
-        width = x.shape[-1]
-        for index in range(2):
-            x = nn.relu(Dense(width, width, name=f"layers_{index}")(x))
-        return Dense(width, 1, name="layers_2")(x)[..., 0]
 
 
 def corner_probabilities(logits: jax.Array) -> jax.Array:

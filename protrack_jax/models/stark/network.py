@@ -9,10 +9,11 @@ import jax.numpy as jnp
 from flax import linen as nn
 
 from protrack_jax.models.deit import Deit
+from protrack_jax.models.detr import Perceptron
 from protrack_jax.models.layers import Dense, normalize_pixels, sine_positions
 from protrack_jax.models.resnet import ResNet, stage_channels
 from protrack_jax.models.stark.design import STRIDE, Design
-from protrack_jax.models.stark.heads import CornerHead, ScoreHead, expected_corners
+from protrack_jax.models.stark.heads import CornerHead, expected_corners
 from protrack_jax.models.stark.transformer import Transformer
 
 # These stay in float32 at any precision: they cost little, and their rounding moves boxes most.
@@ -48,7 +49,7 @@ class Stark(nn.Module):
         self.query_embed = _Query(width)
         self.transformer = Transformer(self.design, self.dropout)
         self.box_head = CornerHead(self.training)
-        self.cls_head = ScoreHead()
+        self.cls_head = Perceptron(1)
 
     def __call__(self, templates: Sequence[Patch], search: Patch) -> Prediction:
         return self.predict([self.embed(template) for template in templates], self.embed(search))
@@ -69,7 +70,7 @@ class Stark(nn.Module):
         seen = memory[..., -(cells**2) :, :]
         seen *= (seen * target[..., None, :]).sum(axis=-1, keepdims=True)
         logits = self.box_head(seen.reshape(*seen.shape[:-2], cells, cells, -1))
-        score_logit = self.cls_head(target) if self.design.temporal else None
+        score_logit = self.cls_head(target)[..., 0] if self.design.temporal else None
         return Prediction(expected_corners(logits), logits, score_logit)
 
 

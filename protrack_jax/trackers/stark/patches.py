@@ -12,11 +12,15 @@ from protrack_jax.models.stark.network import Patch
 MIN_SIDE = 10  # of a box, in pixels; as much of it stays inside the frame
 
 
+def whole_side(area: jax.Array) -> jax.Array:
+    """The ceiling of the square root, even where the root is inexact."""
+    side = jnp.round(jnp.sqrt(area))
+    return jnp.maximum(side + (side * side < area), 1)
+
+
 def window_around(box: Box, factor: float) -> Box:
     """The square with whole-pixel edges, `factor` times as wide as the box."""
-    squared = factor**2 * box[2] * box[3]
-    side = jnp.round(jnp.sqrt(squared))
-    side = jnp.maximum(side + (side * side < squared), 1)  # a ceiling that survives an inexact root
+    side = whole_side(factor**2 * box[2] * box[3])
     return jnp.concatenate([jnp.round(boxes.center(box) - side / 2), jnp.stack([side, side])])
 
 
