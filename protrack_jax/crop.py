@@ -11,7 +11,7 @@ from protrack_jax.frame import Frame
 from protrack_jax.prompt import blend
 
 Size = int | tuple[int, int]  # a square's side, or width and height
-Filter = Literal["linear", "opencv"]
+Filter = Literal["linear", "opencv", "pytorch"]
 _ONE = 2048  # OpenCV's fixed-point weights have 11 bits
 
 
@@ -30,20 +30,28 @@ def crop(
     fill: ArrayLike | tuple[float, float, float] | None = 0,
     filter: Filter = "linear",
     limit: jax.Array | None = None,
+    step: jax.Array | int = 1,
 ) -> jax.Array:
     """Resample a window of the prompted frame to float32 [height, width, 3], from 0 to 255.
 
     Args:
         fill: the colour outside the frame, or None to repeat its border.
-        filter: both are bilinear, without anti-aliasing. "linear" takes any window. "opencv"
+        filter: all are bilinear, without anti-aliasing. "linear" takes any window. "opencv"
             takes whole-pixel edges, and equals `cv2.resize` of the 8-bit patch bit for bit.
+            "pytorch" takes whole-pixel edges, and equals `interpolate` of the patch.
         limit: the width and height beyond which pixels count as outside; the frame's by default.
+        step: for "pytorch", the patch is cut from a frame thinned to every step-th row and column.
     """
     limit = frame.size if limit is None else limit
-    columns, rows = _taps(window, size, filter)
+    columns, rows = _taps(window, size, filter, step)
+
+    def nearest_inside(pixel: jax.Array, end: jax.Array) -> jax.Array:
+        if filter == "pytorch":  # the thinned frame has its own border
+            pixel = pixel.clip(pixel % step, end - 1 - (end - 1 - pixel) % step)
+        return pixel.clip(0, end - 1)
 
     def read(column: _Tap, row: _Tap) -> jax.Array:
-        x, y = column.pixel.clip(0, limit[0] - 1), row.pixel.clip(0, limit[1] - 1)
+        x, y = nearest_inside(column.pixel, limit[0]), nearest_inside(row.pixel, limit[1])
         offsets = y[:, None] * frame.size[0] + x
         raw = {
             name: jnp.asarray(pixels).at[offsets].get(mode="promise_in_bounds")
@@ -56,7 +64,7 @@ def crop(
         return prompted.astype(column.weight.dtype) * column.weight[:, None]
 
     lines = [(read(columns[0], row) + read(columns[1], row), row.weight) for row in rows]
-    if filter == "linear":
+    if filter != "opencv":
         top, bottom = (line * weight[:, None, None] for line, weight in lines)
         return top + bottom
     top, bottom = (((line >> 4) * weight[:, None, None]) >> 16 for line, weight in lines)
@@ -86,8 +94,12 @@ def to_crop(box: Box, window: Box, size: Size) -> Box:
     return jnp.concatenate([(box[..., :2] - window[:2]) * scale, box[..., 2:] * scale], axis=-1)
 
 
-def _taps(window: Box, size: Size, filter: Filter) -> list[tuple[_Tap, _Tap]]:
+def _taps(
+    window: Box, size: Size, filter: Filter, step: jax.Array | int = 1
+) -> list[tuple[_Tap, _Tap]]:
     counts = (size, size) if isinstance(size, int) else size
+    if filter == "pytorch":
+        return [_pytorch_taps(window[i], window[i + 2], counts[i], step) for i in (0, 1)]
     make = _linear_taps if filter == "linear" else _opencv_taps
     return [make(window[axis], window[axis + 2], counts[axis], axis) for axis in (0, 1)]
 
@@ -99,6 +111,17 @@ def _linear_taps(start: jax.Array, extent: jax.Array, count: int, _: int) -> tup
     position = jax.lax.optimization_barrier(position)
     index, fraction = jnp.floor(position).astype(jnp.int32), position - jnp.floor(position)
     return _Tap(index, 1 - fraction), _Tap(index + 1, fraction)
+
+
+def _pytorch_taps(
+    start: jax.Array, extent: jax.Array, count: int, step: jax.Array | int
+) -> tuple[_Tap, _Tap]:
+    start, kept = start.astype(jnp.int32), extent.astype(jnp.int32) // step
+    near, far = (
+        _Tap(start + step * tap.pixel.clip(0, kept - 1), tap.weight)
+        for tap in _linear_taps(jnp.zeros(()), kept, count, 0)
+    )
+    return near, far
 
 
 def _opencv_taps(start: jax.Array, extent: jax.Array, count: int, axis: int) -> tuple[_Tap, _Tap]:

@@ -1,0 +1,1 @@
+"""The networks of ATOM, DiMP, PrDiMP, SuperDiMP and KeepTrack."""
