@@ -69,32 +69,6 @@ class Dense(nn.Module):
         return linear(x, self.weight) + self.bias
 
 
-class Conv(nn.Module):
-    """`torch.nn.Conv2d` on [..., rows, columns, channels]."""
-
-    outputs: int
-    kernel: int
-    stride: int = 1
-    padding: int = 0
-
-    @nn.compact
-    def __call__(self, x: jax.Array) -> jax.Array:
-        shape = (self.outputs, x.shape[-1], self.kernel, self.kernel)
-        weight = parameter(self, "weight", _WEIGHT_INIT, shape)
-        # XLA's fast CPU kernel takes only float32 in this layout; the barrier keeps it so.
-        kernel = jax.lax.optimization_barrier(weight.transpose(2, 3, 1, 0).astype(jnp.float32))
-        convolved = jax.lax.conv_general_dilated(
-            x.reshape(-1, *x.shape[-3:]),
-            kernel,
-            (self.stride,) * 2,
-            [(self.padding,) * 2] * 2,
-            dimension_numbers=("NHWC", "HWIO", "NHWC"),
-            precision="highest" if weight.dtype == jnp.float32 else None,
-        )
-        bias = parameter(self, "bias", nn.initializers.zeros, (self.outputs,))
-        return convolved.reshape(*x.shape[:-3], *convolved.shape[1:]) + bias
-
-
 class LayerNorm(nn.Module):
     epsilon: float = 1e-5
 

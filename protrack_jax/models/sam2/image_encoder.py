@@ -5,9 +5,9 @@ import jax.numpy as jnp
 import numpy as np
 from flax import linen as nn
 
+from protrack_jax.models.convolution import Convolution
 from protrack_jax.models.layers import (
     MASKED,
-    Conv,
     Dense,
     LayerNorm,
     attention,
@@ -91,7 +91,7 @@ class Block(nn.Module):
 class PatchEmbedding(nn.Module):
     @nn.compact
     def __call__(self, pixels: jax.Array) -> jax.Array:
-        return Conv(STAGES[0][0], kernel=7, stride=4, padding=3, name="projection")(pixels)
+        return Convolution(STAGES[0][0], kernel=7, stride=4, bias=True, name="projection")(pixels)
 
 
 class Hiera(nn.Module):

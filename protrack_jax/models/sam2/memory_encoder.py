@@ -5,14 +5,15 @@ import jax.numpy as jnp
 import numpy as np
 from flax import linen as nn
 
-from protrack_jax.models.layers import Conv, Dense, LayerNorm, gelu
+from protrack_jax.models.convolution import Convolution
+from protrack_jax.models.layers import Dense, LayerNorm, gelu
 from protrack_jax.models.sam2.common import MEMORY_WIDTH, WIDTH
 
 
 class DownsamplerLayer(nn.Module):
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
-        x = Conv(4 * x.shape[-1], kernel=3, stride=2, padding=1, name="conv")(x)
+        x = Convolution(4 * x.shape[-1], kernel=3, stride=2, bias=True, name="conv")(x)
         return gelu(LayerNorm(1e-6, name="layer_norm")(x))
 
 

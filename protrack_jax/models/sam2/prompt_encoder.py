@@ -5,7 +5,8 @@ import jax.numpy as jnp
 import numpy as np
 from flax import linen as nn
 
-from protrack_jax.models.layers import Conv, Dense, LayerNorm, einsum, gelu
+from protrack_jax.models.convolution import Convolution
+from protrack_jax.models.layers import Dense, LayerNorm, einsum, gelu
 from protrack_jax.models.sam2.common import WIDTH, Embedding
 
 NO_POINT, BACKGROUND, FOREGROUND, TOP_LEFT, BOTTOM_RIGHT = range(-1, 4)
@@ -25,7 +26,7 @@ class MaskEmbedding(nn.Module):
     def __call__(self, logits: jax.Array) -> jax.Array:
         x = logits[..., None]
         for index, width in ((1, 4), (2, 16)):
-            x = Conv(width, kernel=2, stride=2, name=f"conv{index}")(x)
+            x = Convolution(width, kernel=2, stride=2, bias=True, name=f"conv{index}")(x)
             x = gelu(LayerNorm(1e-6, name=f"layer_norm{index}")(x))
         return Dense(16, WIDTH, pointwise=True, name="conv3")(x)
 
