@@ -57,7 +57,8 @@ def gflop_a_frame(args: argparse.Namespace) -> float:
     loaded = load_tracker(args.tracker, args.checkpoint, precision="float32")
     frame = make_frame({"color": np.zeros((64, 64, 3), np.uint8)}, make_prompt(()))
     state = jax.eval_shape(loaded.tracker.init, loaded.params, frame, np.ones(4, np.float32))
-    lowered = jax.jit(loaded.tracker.locate).lower(loaded.params, state, frame)
+    unrolled = jax.disable_jit()(loaded.tracker.locate)  # XLA would count a loop's body only once
+    lowered = jax.jit(unrolled).lower(loaded.params, state, frame)
     return dict(lowered.cost_analysis() or {})["flops"] / 1e9
 
 

@@ -6,6 +6,9 @@ from flax import linen as nn
 
 from protrack_jax.models.layers import Dense, attention, einsum, linear, parameter
 
+# With more query and key pairs, all heads' logits outgrow a CPU's cache, so the heads take turns.
+_CACHED_PAIRS = 2**19
+
 
 class Attention(nn.Module):
     """`torch.nn.MultiheadAttention`, in the cheapest exact form for each of its three uses."""
@@ -33,6 +36,13 @@ class Attention(nn.Module):
         heads, dtype = self.heads, self.weights.dtype
         bias = None if bias is None else bias[..., None, :]
         drop = self.drop_weights if self.dropout else None
+        is_large = query.shape[-2] * key.shape[-2] > _CACHED_PAIRS
+        if is_large and bias is None and drop is None and jax.default_backend() == "cpu":
+            by_head = [
+                jnp.moveaxis(self._split(x.astype(dtype)), -2, 0) for x in (query, key, value)
+            ]
+            mixed = jax.lax.map(lambda one: attention(one[0], one[1], one[2], 1, dtype), by_head)
+            return self.out_proj(jnp.moveaxis(mixed, 0, -2).reshape(query.shape))
         return self.out_proj(attention(query, key, value, heads, dtype, bias, drop=drop))
 
     def alone(self, x: jax.Array) -> jax.Array:
