@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import functools
+import math
 import os
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -14,9 +15,10 @@ from array_record.python.array_record_module import ArrayRecordWriter
 from protrack_jax.benchmarks import BENCHMARKS, built
 from protrack_jax.benchmarks.description import Benchmark, NoSuchSplit, Split
 from protrack_jax.benchmarks.generated import SYNTHETIC, Recipe
-from protrack_jax.benchmarks.records import tfds
+from protrack_jax.benchmarks.records import tf_example_pb2, tfds
 from protrack_jax.benchmarks.sequence import Sequence
 from protrack_jax.errors import InputError
+from protrack_jax.io.atomic import writing
 
 FRAMES_PER_SHARD = 4000  # a shard holds whole sequences, and is what one worker writes
 
@@ -53,9 +55,8 @@ class BenchmarkBuilder(tfds.core.dataset_builder.FileReaderBuilder, skip_registr
         indexes = {name: built.make_index(split) for name, split in splits.items()}
         shards, lengths = {}, {}
         for name, index in indexes.items():
-            np.savez(
-                built.arrays_path(Path(self.data_dir), name), allow_pickle=False, **index.arrays
-            )
+            with writing(arrays := built.arrays_path(Path(self.data_dir), name)):
+                np.savez(arrays, allow_pickle=False, **index.arrays)
             groups = _group(index.entries)
             paths = self._get_filename_template(name).sharded_filepaths(len(groups))
             lengths[name] = [sum(entry.frames for entry in group) for group in groups]
@@ -137,28 +138,27 @@ def features_of(benchmark: Benchmark) -> tfds.features.FeaturesDict:
     )
 
 
-def _examples(benchmark: Benchmark, sequence: Sequence) -> Iterator[dict[str, Any]]:
+def _records(benchmark: Benchmark, sequence: Sequence) -> Iterator[bytes]:
+    """`features_of`, serialised here: TFDS's general encoder is slower than the disk."""
     frames = sequence.open_frames()
     boxes = np.full((len(frames), 4), np.nan, np.float32)
     seen = np.flatnonzero(sequence.visible)
     boxes[seen] = sequence.boxes[seen] - benchmark.offset
-    for index, box in enumerate(boxes):
-        images: dict[str, Any] = frames.encoded(index)
-        if len(benchmark.auxiliary) > 1:
-            images |= {
-                name: [images[name]] if name in images else [] for name in benchmark.auxiliary
-            }
-        attributes = sequence.attributes or ()
-        yield {
-            "sequence": sequence.name,
-            "frame": index,
-            "box": box,
-            "visible": not np.isnan(box[0]),
-            "attributes": [
-                a for a in attributes if a not in sequence.tags or sequence.tags[a][index]
-            ],
-            **images,
-        }
+    for index, box in enumerate(boxes.tolist()):
+        example, images = tf_example_pb2.Example(), frames.encoded(index)
+        feature = example.features.feature
+        feature["sequence"].bytes_list.value.append(sequence.name.encode())
+        feature["frame"].int64_list.value.append(index)
+        feature["box"].float_list.value.extend(box)
+        feature["visible"].int64_list.value.append(int(not math.isnan(box[0])))
+        feature["attributes"].bytes_list.value.extend(
+            name.encode()
+            for name in sequence.attributes or ()
+            if name not in sequence.tags or sequence.tags[name][index]
+        )
+        for name in ("color", *benchmark.auxiliary):
+            feature[name].bytes_list.value.extend([images[name]] if name in images else [])
+        yield example.SerializeToString(deterministic=True)
 
 
 def _group(entries: list[built.Entry]) -> list[list[built.Entry]]:
@@ -171,17 +171,14 @@ def _group(entries: list[built.Entry]) -> list[list[built.Entry]]:
 def _write_shard(
     benchmark: Benchmark, shard: _Shard, on_frame: Callable[[], object] = lambda: None
 ) -> None:
-    features = features_of(benchmark)
-    try:
+    with writing(shard.path, RuntimeError):
         # Images are compressed already, or else are read faster as they are.
         writer = ArrayRecordWriter(shard.path, "group_size:1,uncompressed")
         for read in shard.readers:
-            for example in _examples(benchmark, read()):
-                writer.write(features.serialize_example(example))
+            for record in _records(benchmark, read()):
+                writer.write(record)
                 on_frame()
         writer.close()
-    except RuntimeError as error:
-        raise InputError(f"cannot write {shard.path} ({error}); check the free space") from None
 
 
 def _write_with_threads(benchmark: Benchmark, shards: list[_Shard], frames: int) -> None:

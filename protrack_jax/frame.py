@@ -7,12 +7,14 @@ import cv2
 import jax
 import numpy as np
 
+from protrack_jax import limits
 from protrack_jax.errors import InputError
 from protrack_jax.modalities import AUXILIARY, Images
 from protrack_jax.prompt import Array, Levels, Prompt, measure
 
 # Pixel counts. Rows lie end to end on a canvas, so one size serves every aspect ratio.
-CANVASES = (640 * 480, 1280 * 720, 2048 * 1088, 4096 * 2176, 8192 * 4352)
+CANVASES = (640 * 480, 1280 * 720, 2048 * 1088, 4096 * 2176, limits.MAX_PIXELS)
+_MILLIMETRES_FROM = 50  # no depth camera reads nearly all beyond 50 m, or much under 50 mm
 _ALIGNMENT = 64  # XLA uses a host array in place only if it starts at a multiple of this
 
 
@@ -36,7 +38,7 @@ def make_frame(images: Images, prompt: Prompt) -> Frame:
         )
     color = as_rgb(images["color"])
     height, width = color.shape[:2]
-    canvas_for(width * height)
+    limits.check_size("a frame", width, height)
     fitted = {name: _fit(name, images[name], width, height) for name in prompt.weights}
     return Frame(
         {name: im.reshape(width * height, -1) for name, im in {"color": color, **fitted}.items()},
@@ -55,12 +57,7 @@ def as_rgb(color: np.ndarray) -> np.ndarray:
 
 
 def canvas_for(pixel_count: int) -> int:
-    for canvas in CANVASES:
-        if pixel_count <= canvas:
-            return canvas
-    raise InputError(
-        f"a frame has {pixel_count:,} pixels, over the limit of {CANVASES[-1]:,}; scale it down"
-    )
+    return next(canvas for canvas in CANVASES if pixel_count <= canvas)
 
 
 def layout(frame: Frame) -> tuple[tuple[str, int, int, str], ...]:
@@ -119,8 +116,11 @@ def _fit(name: str, image: np.ndarray, width: int, height: int) -> np.ndarray:
     image = _with_channels(name, image)
     if name == "event" and image.dtype != np.uint8:
         raise InputError(f"an event frame is {image.dtype}; give uint8, with 127 for no event")
+    if image.dtype.kind not in "buif":
+        raise InputError(f"a {name} frame is {image.dtype}; give whole or floating-point numbers")
     if image.dtype.kind == "f":
         image = image.astype(np.float32, copy=False)
+        image = _in_metres(image) if name == "depth" else image
     elif image.dtype not in (np.uint8, np.uint16):
         image = image.astype(np.int32, copy=False)
     if image.shape[:2] == (height, width):
@@ -129,6 +129,13 @@ def _fit(name: str, image: np.ndarray, width: int, height: int) -> np.ndarray:
     smooth = name == "thermal" and image.dtype != np.int32
     method = cv2.INTER_LINEAR if smooth else cv2.INTER_NEAREST_EXACT
     return np.atleast_3d(cv2.resize(image, (width, height), interpolation=method))
+
+
+def _in_metres(depth: np.ndarray) -> np.ndarray:
+    """Millimetres that were cast to floating point would all lie beyond the prompt's cap."""
+    sample = depth[::8, ::8]
+    readings = sample[(sample > 0) & (sample < np.inf)]
+    return depth / 1000 if 20 * (readings < _MILLIMETRES_FROM).sum() < readings.size else depth
 
 
 def _aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:

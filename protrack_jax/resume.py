@@ -13,6 +13,7 @@ import numpy as np
 
 from protrack_jax.errors import InputError
 from protrack_jax.frame import Frame
+from protrack_jax.io.atomic import writing
 from protrack_jax.runner import Tracked
 from protrack_jax.tracker import State
 
@@ -82,9 +83,9 @@ class Carries:
             "last_frame": fingerprint(last),
         }
         leaves = ocp.args.StandardSave(_by_number(jax.tree.leaves(state)))
-        self._manager.save(
-            frames, args=ocp.args.Composite(state=leaves, facts=ocp.args.JsonSave(facts))
-        )
+        items = ocp.args.Composite(state=leaves, facts=ocp.args.JsonSave(facts))
+        with writing(self._folder, ValueError):
+            self._manager.save(frames, args=items)
 
     @functools.cached_property
     def _manager(self) -> Any:

@@ -42,7 +42,7 @@ def track_into(
     with contextlib.closing(overlay.VideoWriter(folder.video, recording.fps)) as writer:
 
         def draw(index: int, frame: Frame, box: np.ndarray, score: float) -> None:
-            writer.write(_picture(index, frame, box, score, panels))
+            writer.write(_picture(recording.start + index, frame, box, score, panels))
 
         if recording.is_live:
             live = following.follower(loaded.tracker, loaded.params, first, box)
@@ -70,7 +70,7 @@ def track_into(
                     for index, row in enumerate(zip(*chunk, strict=True) if video else (), start):
                         draw(index, *row)
                     bar.update(len(chunk.boxes))
-            writer.close()
+            writer.finish()
             facts["complete"] = True
         except BaseException as error:
             facts["error"] = str(error) or type(error).__name__
@@ -80,7 +80,7 @@ def track_into(
             facts |= {"resumed_at": resumed_at} if resumed_at else {}
             facts |= {"fps": fps, "startup_s": ready - launched, **runtime.describe()}
             folder.describe(**facts)
-    folder.drop_carries()
+    folder.finish()
     return fps
 
 

@@ -54,6 +54,12 @@ def read_annotation(path: Path, frames: int | None = None) -> np.ndarray:
     return boxes
 
 
+def read_list(path: Path) -> list[str]:
+    if not (names := box_files.read_names(path)):
+        raise InputError(f"{path} names no sequence; restore it from the download")
+    return names
+
+
 def sequence_folders(
     download: Download, markers: tuple[str, ...], lists: tuple[str, ...] = (), strict: bool = True
 ) -> dict[str, Path]:
@@ -67,11 +73,9 @@ def sequence_folders(
     if listing is None:
         return folders
     any_case = {name.casefold(): path for name, path in folders.items()}
-    names = box_files.read_names(listing)
+    names = read_list(listing)
     listed = {name: folders.get(name) or any_case.get(name.casefold()) for name in names}
     missing = [name for name, path in listed.items() if path is None]
-    if not names:
-        raise InputError(f"{listing} names no sequence; restore it, or delete it to use all")
     if missing and not strict:
         logging.getLogger(__name__).warning(
             "%s names %s, which %s lacks; using the %d sequences that are there",

@@ -3,12 +3,12 @@
 import contextlib
 import dataclasses
 import hashlib
+import os
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-import numpy as np
-
+from protrack_jax import limits
 from protrack_jax.benchmarks.folders import require
 from protrack_jax.errors import InputError
 from protrack_jax.modalities import Images
@@ -16,7 +16,7 @@ from protrack_jax.modalities import Images
 
 @dataclasses.dataclass(frozen=True)
 class FileFrames:
-    paths: Mapping[str, list[Path]]  # by modality, colour first
+    paths: Mapping[str, list[str]]  # by modality, colour first; a Path costs more than a read
 
     @property
     def modalities(self) -> tuple[str, ...]:
@@ -27,11 +27,13 @@ class FileFrames:
 
     def encoded(self, index: int) -> dict[str, bytes]:
         with _as_bad_input():
-            return {name: paths[index].read_bytes() for name, paths in self.paths.items()}
+            return {name: _read(paths[index]) for name, paths in self.paths.items()}
 
     def images(self, index: int) -> Images:
+        from protrack_jax.io.images import decode_image  # brings OpenCV, which scoring does without
+
         return {
-            name: _decode(data, name, str(self.paths[name][index]))
+            name: decode_image(data, name, self.paths[name][index])
             for name, data in self.encoded(index).items()
         }
 
@@ -39,7 +41,7 @@ class FileFrames:
         """Of the first frame's bytes and every file's size, which takes no pass over the data."""
         digest = hashlib.sha256(b"".join(self.encoded(0).values()))
         with _as_bad_input():
-            sizes = {name: [p.stat().st_size for p in paths] for name, paths in self.paths.items()}
+            sizes = {name: list(map(os.path.getsize, paths)) for name, paths in self.paths.items()}
         digest.update(repr(sizes).encode())
         return digest.hexdigest()
 
@@ -62,10 +64,14 @@ def file_frames(
         skip: rows at the start that the protocol leaves out.
         spare: how many images may follow the last row's.
     """
+    from protrack_jax.io.images import image_names
+
     paths, counted = {}, "annotation rows"
     for modality, name in folders.items():
         folder = require(sequence, name)
-        images = _in_order(folder)
+        with _as_bad_input():
+            images = image_names(folder)
+        limits.check_length(str(folder), len(images))
         if rows is None:
             rows, counted = len(images), f"images in {folder}"
         if first_number is not None and len(images) != rows:
@@ -75,7 +81,7 @@ def file_frames(
                 f"{folder} has {len(images)} images for {rows} {counted}; "
                 "restore what is missing, so that there is one of each a frame"
             )
-        paths[modality] = images[skip:rows]
+        paths[modality] = [f"{folder}{os.sep}{name}" for name in images[skip:rows]]
     return FileFrames(paths)
 
 
@@ -88,28 +94,13 @@ def _as_bad_input() -> Iterator[None]:
         raise InputError(f"{error.filename}: {error.strerror}; restore it") from None
 
 
-def _decode(data: bytes, modality: str, source: str) -> np.ndarray:
-    from protrack_jax.io import images  # brings OpenCV, which scoring does without
-
-    return images.decode_image(data, modality, source)
-
-
-def _in_order(folder: Path) -> list[Path]:
-    from protrack_jax.io import images
-
-    with _as_bad_input():
-        paths = images.list_images(folder)
-    # By number alone where that settles it: a folder may mix v999.jpg and 001000v.jpg.
-    by_number = {numbers[0]: path for path in paths if len(numbers := _numbers(path)) == 1}
-    return [by_number[n] for n in sorted(by_number)] if len(by_number) == len(paths) else paths
+def _read(path: str) -> bytes:
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+        return file.read()
 
 
-def _numbers(path: Path) -> list[int]:
-    return [int(digits) for digits in re.findall(r"\d+", path.stem)]
-
-
-def _numbered(folder: Path, images: list[Path], wanted: range) -> list[Path]:
-    by_number = {numbers[-1]: path for path in images if (numbers := _numbers(path))}
+def _numbered(folder: Path, images: list[str], wanted: range) -> list[str]:
+    by_number = {int(found[-1]): name for name in images if (found := re.findall(r"\d+", name))}
     if missing := [number for number in wanted if number not in by_number]:
         raise InputError(
             f"{folder} lacks image {missing[0]}, and the annotation covers images {wanted[0]} "

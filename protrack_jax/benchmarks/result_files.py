@@ -1,6 +1,7 @@
 """Read and write one sequence's result as each official toolkit stores it."""
 
 import io
+import struct
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -35,6 +36,8 @@ def read_result(path: Path, frames: int, style: ResultFormat) -> Result:
     """The rows as they stand in the file, however many."""
     if path.suffix.lower() == ".mat":
         result = Result(_read_mat(path))
+    elif path.suffix == ".bin":
+        result = Result(_read_vot_binary(path))
     elif path.name == "boxes.csv":
         result = Result(*box_files.read_scored_boxes(path))
     else:
@@ -73,6 +76,23 @@ def _read_mat(path: Path) -> np.ndarray:
     if kind != "rect" or boxes.shape[1] != 4:
         raise InputError(f"{path} holds regions of type {kind!r}; convert them to 'rect'")
     return boxes
+
+
+def _read_vot_binary(path: Path) -> np.ndarray:
+    """A version and a count; then for each frame a byte that says what kind of region follows."""
+    data, place = path.read_bytes(), 6
+    boxes: list[tuple[float, ...]] = []
+    while data[place : place + 1] in (b"\0", b"\1"):
+        size = 17 if data[place] else 5  # a rectangle, or a status code
+        if place + size > len(data):
+            break
+        boxes.append(struct.unpack_from("<4f", data, place + 1) if data[place] else (np.nan,) * 4)
+        place += size
+    if place != len(data) or len(boxes) != int.from_bytes(data[2:6], "little"):
+        raise InputError(
+            f"{path} is cut short, or holds regions other than rectangles; track it again"
+        )
+    return np.array(boxes).reshape(-1, 4)
 
 
 def _from_corners(corners: np.ndarray) -> np.ndarray:
@@ -128,7 +148,7 @@ def _otb_files(run: Finished) -> dict[str, bytes]:
 
 def _clip_files(run: Finished) -> dict[str, bytes]:
     rows = np.column_stack([np.arange(len(run.boxes)), run.boxes, run.scores])
-    table = _text(rows, "%d" + ",%.4f" * 5, header="frame,x,y,w,h,score")
+    table = _text(rows, box_files.SCORED_ROW, box_files.SCORED_HEADER)
     return {f"{run.sequence.name}/boxes.csv": table}
 
 

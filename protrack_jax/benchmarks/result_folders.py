@@ -88,7 +88,7 @@ def _patterns(folder: Path, names: dict[str, str]) -> dict[str, dict[str, Path]]
         stem, suffix = path.stem, path.suffix.lower()
         cuts = [index for index, letter in enumerate(stem) if letter == "_"]
         if path.is_dir():
-            for inner in (f"{_NAME}_001.txt", "boxes.csv"):
+            for inner in (f"{_NAME}_001.txt", f"{_NAME}_001.bin", "boxes.csv"):
                 if (file := path / inner.replace(_NAME, path.name)).is_file():
                     offer(f"{_NAME}/{inner}", path.name, file)
         elif suffix in (".txt", ".csv"):

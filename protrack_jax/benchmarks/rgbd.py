@@ -46,8 +46,10 @@ def _read(folder: Path, depthtrack: bool) -> Sequence:
 
 
 def _read_tag(path: Path, frames: int) -> np.ndarray:
-    flags = box_files.read_numbers(path)[:frames] > 0
-    return np.pad(flags, (0, frames - len(flags)))
+    flags = box_files.read_values(path, frames)[:frames]
+    if not np.isin(flags, (0, 1)).all():
+        raise InputError(f"{path} holds values other than 0 and 1; give one of them a frame")
+    return np.pad(flags == 1, (0, frames - len(flags)))
 
 
 def _stated_size(folder: Path) -> tuple[int, int] | None:

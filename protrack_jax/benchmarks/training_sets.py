@@ -2,6 +2,7 @@
 
 import functools
 import json
+import math
 from pathlib import Path
 
 import numpy as np
@@ -54,9 +55,9 @@ def _lasot(download: Download) -> SequenceReaders:
             f"{root} has no <category>/<sequence>/groundtruth.txt; name LaSOT's folder"
         )
     if listing := _find_below(root, f"{split}ing_set.txt"):
-        chosen = set(box_files.read_names(listing))
+        chosen = set(folders.read_list(listing))
     elif listing := _find_below(root, "t*ing_set.txt"):  # the other split's
-        chosen = found.keys() - box_files.read_names(listing)
+        chosen = found.keys() - folders.read_list(listing)
     else:
         raise InputError(
             f"{root} has neither training_set.txt nor testing_set.txt, which tell the splits "
@@ -118,7 +119,8 @@ def _coco(download: Download) -> SequenceReaders:
         files = {image["id"]: Path(image["file_name"]).name for image in listed["images"]}
         for item in listed["annotations"]:
             x, y, width, height = map(float, item["bbox"])
-            if not item.get("iscrowd") and min(width, height) >= 1:
+            usable = min(width, height) >= 1 and math.isfinite(x + y + width + height)
+            if usable and not int(item.get("iscrowd") or 0):
                 objects.setdefault(files[item["image_id"]], []).append([x, y, width, height])
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is not COCO's instances file ({error!r}); restore it") from None
@@ -129,7 +131,7 @@ def _coco(download: Download) -> SequenceReaders:
 
 
 def _read_coco(image: Path, objects: np.ndarray) -> Sequence:
-    frames = functools.partial(FileFrames, {"color": [image]})
+    frames = functools.partial(FileFrames, {"color": [str(image)]})
     return Sequence(image.stem, objects[:1], frames, objects=objects)
 
 

@@ -22,7 +22,9 @@ def add_benchmark_flags(parser: argparse.ArgumentParser, folder_flag: str) -> No
     )
     parser.set_defaults(folder_flag=folder_flag)
     parser.add_argument("--split", default="test", help="(default: %(default)s)")
-    parser.add_argument("--only", nargs="+", metavar="SEQUENCE", help="use just these sequences")
+    parser.add_argument(
+        "--only", nargs="+", action="extend", metavar="SEQUENCE", help="use just these sequences"
+    )
     add_attributes_flag(parser)
     add_synthetic_flags(parser)
 

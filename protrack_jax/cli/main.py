@@ -3,8 +3,10 @@
 import argparse
 import gc
 import importlib
+import os
 import re
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 
 from protrack_jax.errors import InputError
@@ -15,6 +17,7 @@ COMMANDS = {
     "demo": "render a synthetic scene, track it and write the video",
     "score": "score a tracker's results by a benchmark's official rule",
     "evaluate": "track and score a whole benchmark",
+    "trax": "serve a tracker to the VOT toolkit",
     "train": "train STARK",
 }
 
@@ -39,6 +42,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def report_errors(job: Callable[[], int]) -> int:
     """Run a command; turn what the user can mend into one message and an exit status."""
+    # A decoder would add its own lines to ours, and FFmpeg's may show an address's password.
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    warnings.filterwarnings("ignore", module="PIL")
     try:
         return job()
     except (InputError, OSError) as error:

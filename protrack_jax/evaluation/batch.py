@@ -88,10 +88,9 @@ def _track(
 
 
 def _track_alone(tracker: Tracker, params: Params, job: Job) -> Tracked | InputError:
-    """By the single-sequence runner, which follows changes of size or image format."""
+    """By the single-sequence runner, which follows changes of image format."""
     try:
-        read = job.open()
-        first = read(0)
+        first, read = job.begin()
         length = runner.chunk_length(first)
         state = runner.begin(tracker, params, first, job.box, length)
         began = time.perf_counter()

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from protrack_jax import runner
+from protrack_jax import limits, runner
 from protrack_jax.errors import InputError
 from protrack_jax.frame import Frame, check_box, layout, pad_frame, stack_frames
 
@@ -23,6 +23,20 @@ class Job:
     box: np.ndarray  # in the first frame
     layout: Hashable  # of its first frame; only jobs with equal ones share a batch
     open: Callable[[], Callable[[int], Frame]]  # called only once a lane takes the job
+
+    def begin(self) -> tuple[Frame, Callable[[int], Frame]]:
+        """The first frame, and what reads the others, which must have its size."""
+        read = self.open()
+        first = read(0)
+        check_box(self.box, first)
+
+        def read_later(index: int) -> Frame:
+            frame = read(index)
+            if (frame.size != first.size).any():
+                raise limits.changed_size(f"image {index + 1}", frame.size, first.size)
+            return frame
+
+        return first, read_later
 
 
 class Chunk(NamedTuple):
@@ -41,10 +55,9 @@ class _Reader:
 
     def __init__(self, job: Job, lanes: int, pool: Executor) -> None:
         self.job, self.position = job, 1
-        self._read, self._pool = job.open(), pool
+        self._pool = pool
         self._decoding: collections.deque[Future[Frame]] = collections.deque()
-        self.first = self._read(0)
-        check_box(job.box, self.first)
+        self.first, self._read = job.begin()
         shared = runner.chunk_length(self.first) * _FULL_CHUNKS // max(lanes, _FULL_CHUNKS)
         self.chunk_length = max(1, shared)
         self._decode_ahead()

@@ -11,6 +11,7 @@ from protrack_jax.evaluation import reports
 from protrack_jax.io.atomic import write_atomically
 
 FORMAT_VERSION = 1
+_MAX_NAME_BYTES = 200  # of a file system's 255, so that a tracker's name and suffixes fit too
 PARTIAL_SCORES = "scores.partial.json"
 
 
@@ -126,4 +127,5 @@ class OutFolder:
 
 def is_plain(name: str) -> bool:
     """Whether a name can only mean a file inside the folder that it is joined to."""
-    return Path(name).name == name and name not in ("", "..") and "\0" not in name
+    fits = len(name.encode(errors="replace")) <= _MAX_NAME_BYTES
+    return fits and Path(name).name == name and name not in ("", "..") and "\0" not in name

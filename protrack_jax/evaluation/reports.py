@@ -25,7 +25,9 @@ def as_text(report: Report) -> str:
 
     subsets = [("all", (len(report.names), report.scores)), *report.attributes.items()]
     rows = [[name, count, *scores.values()] for name, (count, scores) in subsets]
-    table = tabulate.tabulate(rows, ["", "sequences", *report.scores], floatfmt=".4f")
+    table = tabulate.tabulate(
+        rows, ["", "sequences", *report.scores], floatfmt=".4f", disable_numparse=[0]
+    )
     return f"{preamble(report)}\n\n{table}"
 
 

@@ -1,50 +1,66 @@
 """Image files and folders of them."""
 
+import contextlib
+import io
+import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
-import natsort
 import numpy as np
+import PIL.Image
 
+from protrack_jax import limits
 from protrack_jax.errors import InputError
 
-IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+IMAGE_SUFFIXES = (".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
+_DIGITS = re.compile(r"\d+")
+_NARROW = 2**13  # 16-bit readings within this span would keep at most 32 of 256 levels
 
 
-def list_images(folder: Path) -> list[Path]:
+def image_names(folder: Path) -> list[str]:
     """The images in a folder, in natural order: 2.jpg before 10.jpg. Hidden files are not."""
-    names = [path.name for path in folder.iterdir() if path.suffix.lower() in IMAGE_SUFFIXES]
-    names = [name for name in names if not name.startswith(".")]
+    visible = [name for name in os.listdir(folder) if not name.startswith(".")]  # noqa: PTH208
+    names = [name for name in visible if name.lower().endswith(IMAGE_SUFFIXES)]
+    names = names or [name for name in visible if name.lower().endswith(".npy")]
     if not names:
         raise InputError(
             f"{folder} holds no images; give the folder with the frames "
-            f"({', '.join(sorted(IMAGE_SUFFIXES))})"
+            f"({', '.join(IMAGE_SUFFIXES)} or .npy)"
         )
+    # By number alone where that settles it: a folder may mix v999.jpg and 001000v.jpg.
+    by_number = {int(found[0]): n for n in names if len(found := _DIGITS.findall(n)) == 1}
+    if len(by_number) == len(names):
+        return [by_number[number] for number in sorted(by_number)]
+    import natsort
+
     # Timestamps such as 1.25.png and 1.5.png are decimals, not two whole numbers.
-    timestamps = all(re.fullmatch(r"\d+\.\d+\.\w+", name) for name in names)
-    order = natsort.ns.FLOAT if timestamps else natsort.ns.IGNORECASE
-    return [folder / name for name in natsort.natsorted(names, alg=order)]
+    timestamps = all(re.fullmatch(r"\D*\d+\.\d+\D+", name) for name in names)
+    return natsort.natsorted(names, alg=natsort.ns.FLOAT if timestamps else natsort.ns.IGNORECASE)
 
 
-def with_missing_frames(paths: list[Path]) -> list[Path]:
-    """Put the absent files' names into a numbering that is consecutive but for a few gaps.
+def list_images(folder: Path) -> list[Path]:
+    return [folder / name for name in image_names(folder)]
+
+
+def frame_names(folder: Path) -> list[str]:
+    """One name a frame, with the absent ones of a numbering that is consecutive but for a few.
 
     Sparser numbers, such as timestamps or every fifth frame, are taken to be meant.
     """
-    parts = [re.fullmatch(r"(.*?)(\d+)(\D*\.\w+)", path.name) for path in paths]
-    matches = [match for match in parts if match]
-    if len(matches) < len(paths) or len({(m[1], m[3].lower()) for m in matches}) > 1:
-        return paths
-    by_number = {int(match[2]): path for match, path in zip(matches, paths, strict=True)}
-    numbers = range(min(by_number), max(by_number) + 1)
-    if len(by_number) < len(paths) or numbers.stop - numbers.start > 1.25 * len(paths):
-        return paths
-    prefix, digits, suffix = matches[0].groups()
-    return [
-        by_number.get(number) or paths[0].with_name(f"{prefix}{number:0{len(digits)}}{suffix}")
-        for number in numbers
-    ]
+    names = image_names(folder)
+    numbers = [tuple(map(int, _DIGITS.findall(name))) for name in names]
+    _refuse_strays(folder, names, numbers)
+    if len({number[:-1] for number in numbers}) > 1 or not all(numbers):
+        return names
+    by_number = {number[-1]: name for number, name in zip(numbers, names, strict=True)}
+    span = range(min(by_number), max(by_number) + 1)
+    if span.stop - span.start > 1.25 * len(names):
+        return names
+    *_, digits = _DIGITS.finditer(names[0])
+    prefix, suffix = names[0][: digits.start()], names[0][digits.end() :]
+    return [by_number.get(n) or f"{prefix}{n:0{len(digits[0])}}{suffix}" for n in span]
 
 
 def read_image(path: Path, modality: str) -> np.ndarray:
@@ -59,15 +75,67 @@ def read_image(path: Path, modality: str) -> np.ndarray:
 
 def decode_image(data: bytes, modality: str, name: str) -> np.ndarray:
     """Colour as 8-bit RGB; another modality at its stored depth, as H×W or RGB."""
-    flags = cv2.IMREAD_COLOR_RGB
-    if modality != "color":
-        flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
+    if data.startswith(np.lib.format.MAGIC_PREFIX):
+        with reading_arrays(name):
+            return np.load(io.BytesIO(data))
+    as_stored = _has_readings(data, name) or modality != "color"
+    flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR if as_stored else cv2.IMREAD_COLOR_RGB
     try:
         image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     except cv2.error:  # empty, or claiming more pixels than OpenCV allows
         image = None
     if image is None:
         raise InputError(f"{name} is damaged or not an image; replace that frame")
-    if modality != "color" and image.ndim == 3:
-        return cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
-    return image
+    if as_stored and image.ndim == 3:
+        image = cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
+    return as_picture(image) if modality == "color" else image
+
+
+def as_picture(image: np.ndarray) -> np.ndarray:
+    """16 bits as 8. Readings in a narrow range, such as radiometric counts, are stretched."""
+    if image.dtype != np.uint16:
+        return image
+    if 0 < np.ptp(image) < _NARROW:
+        return np.rint((image - image.min()) * (255 / np.ptp(image))).astype(np.uint8)
+    return (image >> 8).astype(np.uint8)
+
+
+@contextlib.contextmanager
+def reading_arrays(source: object) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # NumPy passes on those of zipfile, zlib and Python's parser
+        raise InputError(
+            f"{source} is damaged or holds no plain array ({error}); save it again with numpy.save"
+        ) from None
+
+
+def _has_readings(data: bytes, name: str) -> bool:
+    """Whether the header says 16-bit grey. A huge image is refused here, before it is decoded."""
+    try:
+        header = PIL.Image.open(io.BytesIO(data))
+    except PIL.Image.DecompressionBombError:
+        raise InputError(
+            f"{name} is far over the limit of {limits.MAX_PIXELS:,} pixels; scale it down"
+        ) from None
+    except (OSError, ValueError):  # OpenCV reads more kinds than Pillow, and has the last word
+        return False
+    limits.check_size(name, *header.size)
+    return header.mode.startswith("I")
+
+
+def _refuse_strays(folder: Path, names: list[str], numbers: list[tuple[int, ...]]) -> None:
+    """A copy, a preview or a second modality would be tracked as if it were the next moment."""
+    remedy = "keep only one image a frame in that folder"
+    if 0 < 2 * numbers.count(()) <= len(names):
+        stray = names[numbers.index(())]
+        raise InputError(f"{folder / stray} has no number, unlike the frames; {remedy}")
+    by_number = dict(zip(numbers, names, strict=True))
+    for name, number in zip(names, numbers, strict=True):
+        if not number or re.search(r"\d\.\d", name):  # the times 1.05 and 1.5 are not one number
+            continue
+        twin = by_number.get(number[:-1]) or by_number[number]  # "7 (1).jpg" is a copy of "7.jpg"
+        if twin != name:
+            raise InputError(f"{folder} holds both {twin} and {name}; {remedy}")

@@ -1,5 +1,6 @@
 """The video with the boxes drawn on it."""
 
+import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import cv2
 import numpy as np
 
 from protrack_jax.errors import InputError
+from protrack_jax.io.video import Video
 
 DEFAULT_FPS = 25.0
 _GREEN, _AMBER, _BLACK = (0, 255, 0), (255, 190, 0), (0, 0, 0)
@@ -32,8 +34,10 @@ class VideoWriter:
     """An MP4 file that takes its size from the first frame."""
 
     def __init__(self, path: Path, fps: float | None) -> None:
-        self._path, self._fps = path, fps or DEFAULT_FPS
+        # MPEG-4 counts time in 16 bits, and no screen shows an event camera's rate.
+        self._path, self._fps = path, min(float(fps or DEFAULT_FPS), 1000)
         self._writer: cv2.VideoWriter | None = None
+        self._frames = 0
 
     def write(self, image: np.ndarray) -> None:
         height, width = image.shape[:2]
@@ -44,8 +48,19 @@ class VideoWriter:
             if not self._writer.isOpened():
                 raise InputError(f"cannot write {self._path}; check the folder, or drop --video")
         if (width, height) != self._size:
-            image = cv2.resize(image, self._size)
+            image = cv2.copyMakeBorder(image, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
         self._writer.write(cv2.cvtColor(image, cv2.COLOR_RGB2BGR))
+        self._frames += 1
+
+    def finish(self) -> None:
+        """Close the file, and see that it is whole: OpenCV does not report a full disk."""
+        self.close()
+        if not self._frames:
+            return
+        with contextlib.suppress(InputError):
+            if Video(self._path).stated_frames == self._frames:
+                return
+        raise InputError(f"cannot write all of {self._path}; free some space, and run again")
 
     def close(self) -> None:
         if self._writer is not None:

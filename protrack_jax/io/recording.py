@@ -3,98 +3,157 @@
 import functools
 import itertools
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
-from protrack_jax.errors import InputError
-from protrack_jax.io.images import list_images, read_image, with_missing_frames
-from protrack_jax.io.stream import Stream, is_stream
-from protrack_jax.io.video import Video
+from protrack_jax import limits
+from protrack_jax.errors import InputError, require_range
+from protrack_jax.io import aedat4, event_frames
+from protrack_jax.io.event_files import read_times
+from protrack_jax.io.sources import Channel, Location, Read, Source, as_reads, open_source
+from protrack_jax.io.stream import Stream
 from protrack_jax.modalities import Images, Loader
 
-Location = str | os.PathLike[str]
-# A folder of images, a video file, a camera or stream, or frames one by one as arrays or files.
-Source = Location | Iterable[np.ndarray | Location]
-_Read = Callable[[], np.ndarray]
-
-
-class _Channel(NamedTuple):
-    label: str
-    reads: Iterable[_Read]
-    length: int | None
-    video: Video | Stream | None = None  # its length is only what a header says
+Times = Location | Sequence[float] | np.ndarray  # one a frame, in the events' unit
 
 
 class Recording:
-    """Iterates, once, over a loader for each moment."""
+    """Iterates, once, over a loader for each moment from `start`."""
 
-    def __init__(self, sources: Mapping[str, Source | None], frames: int | None = None) -> None:
-        if frames is not None and frames < 1:
-            raise InputError(f"frames is {frames}; give 1 or more")
-        self._limit = frames
-        self._streams = {
-            name: _open(name, source) for name, source in sources.items() if source is not None
+    def __init__(
+        self,
+        sources: Mapping[str, Source | None],
+        frames: int | None = None,
+        *,
+        start: int = 0,
+        times: Times | None = None,
+        fps: float | None = None,
+        event_size: tuple[int, int] | None = None,
+    ) -> None:
+        """`times` or `fps` cut raw events into frames, and `event_size` is their sensor's."""
+        if frames is not None and not 1 <= frames <= sys.maxsize // 2:
+            raise InputError(f"frames is {frames}; give 1 or more, up to {limits.MAX_FRAMES:,}")
+        require_range("start", start, 0, sys.maxsize // 2)
+        require_range("fps", 1 if fps is None else fps, 0.001, 1_000_000)
+        self.start, self._limit, self._stopped = start, frames, False
+        opened = {name: open_source(name, s) for name, s in sources.items() if s is not None}
+        color = opened["color"]
+        self.fps = fps or (color.video.fps if isinstance(color, Channel) and color.video else None)
+        if (times is not None or event_size) and not any(
+            isinstance(source, Path) for source in opened.values()
+        ):
+            raise InputError("times and event_size are for a file of raw events; drop them")
+        self._channels = {
+            name: self._events(name, s, times, fps, event_size) if isinstance(s, Path) else s
+            for name, s in opened.items()
         }
-        self.modalities = tuple(self._streams)
-        counted = [s for s in self._streams.values() if s.length is not None and not s.video]
-        if len({self._limited(stream.length) for stream in counted}) > 1:
-            lengths = ", ".join(f"{stream.label} has {stream.length}" for stream in counted)
-            raise _unequal(lengths, min(stream.length or 0 for stream in counted))
-        color = self._streams["color"]
-        self.expected_frames = self._limited(color.length)
-        self.fps = color.video.fps if color.video else None
-        self.is_live = any(isinstance(s.video, Stream) for s in self._streams.values())
-        self._stopped = False
+        self._reads = {n: itertools.islice(c.reads, start, None) for n, c in self._channels.items()}
+        self.modalities = tuple(self._channels)
+        self.is_live = any(isinstance(c.video, Stream) for c in self._channels.values())
+        self.expected_frames = self._extent(self._channels["color"].length)
+        if not self.is_live:
+            limits.check_length(self._channels["color"].label, self.expected_frames or 0)
+        counted = {c.label: c.length for c in self._channels.values() if c.length and not c.video}
+        if len(extents := {self._extent(length) or 0 for length in counted.values()}) > 1:
+            lengths = ", ".join(f"{label} has {length}" for label, length in counted.items())
+            raise _unequal(lengths, min(extents))
+
+    @functools.cached_property
+    def first_color(self) -> np.ndarray:
+        if (read := next(self._reads["color"], None)) is None:
+            label = self._channels["color"].label
+            late = f" from {self.start} on; give an earlier start" if self.start else ""
+            raise InputError(f"{label} has no frames{late}")
+        return read()
 
     def stop(self) -> None:
         """End the recording after the frame that is being read."""
         self._stopped = True
 
     def __iter__(self) -> Iterator[Loader]:
-        moments = itertools.zip_longest(*(stream.reads for stream in self._streams.values()))
-        for index, reads in enumerate(itertools.islice(moments, self._limit)):
-            if None in reads:
-                short = list(self._streams.values())[reads.index(None)]
-                raise _unequal(f"{short.label} has {index}, and another has more", index)
-            yield functools.partial(_load, dict(zip(self._streams, reads, strict=True)))
+        color = itertools.chain(as_reads([self.first_color]), self._reads["color"])
+        moments = itertools.zip_longest(*(self._reads | {"color": color}).values())
+        for index, moment in enumerate(itertools.islice(moments, self._limit)):
+            reads = dict(zip(self._channels, moment, strict=True))
+            if ended := [self._channels[name].label for name in reads if not reads[name]]:
+                if not reads["color"] and all(
+                    channel.open_ended for name, channel in self._channels.items() if reads[name]
+                ):
+                    return
+                raise _unequal(f"{ended[0]} has {self.start + index}, and another has more", index)
+            if not self.is_live:
+                limits.check_length(self._channels["color"].label, index + 1)
+            yield functools.partial(self._load, self.start + index, reads)
             if self._stopped:
                 return
 
-    def _limited(self, length: int | None) -> int | None:
-        return min((n for n in (length, self._limit) if n is not None), default=None)
+    def _load(self, number: int, reads: Mapping[str, Read]) -> Images:
+        images = {name: read() for name, read in reads.items()}
+        size, first = images["color"].shape[1::-1], self.first_color.shape[1::-1]
+        if size != first and len(size) == 2:
+            color = self._channels["color"]
+            name = color.names[number] if color.names else f"frame {number}"
+            raise limits.changed_size(f"{name} of {color.label}", size, first)
+        return images
+
+    def _extent(self, length: int | None) -> int | None:
+        """How many frames of a source of this length are read."""
+        rest = length and max(length - self.start, 0)
+        return min((n for n in (rest, self._limit) if n is not None), default=None)
+
+    def _events(
+        self,
+        modality: str,
+        path: Path,
+        times: Times | None,
+        fps: float | None,
+        size: tuple[int, int] | None,
+    ) -> Channel:
+        label, length = f"{modality} ({path})", None
+        clock: Iterable[float] | None = None
+        if times is not None:
+            clock = _checked_times(times)
+            label, length = f"{label}, by its frame times,", len(clock)
+        elif not fps and aedat4.is_aedat(path) and aedat4.stream(path, "frame"):
+            clock = (frame["t"] for frame in aedat4.packets(path, "frame"))
+        elif not self.fps:
+            raise InputError(
+                f"{label} is taken for raw events, which need the frames' times; "
+                "give --times FILE with one a frame, or --fps N"
+            )
+        if aedat4.is_aedat(path) and (sensor := aedat4.stream(path, "events")):
+            size = size or (sensor["width"], sensor["height"])
+        if modality == "color" and not size:
+            raise InputError(f"{label} does not state its sensor's size; give --event_size WxH")
+        if size:
+            require_range("the shorter side of event_size", min(size), 1, limits.MAX_PIXELS)
+            limits.check_size(label, *size)
+
+        def frames() -> Iterator[np.ndarray]:
+            grid = size or (self.first_color.shape[1], self.first_color.shape[0])
+            if clock is None:
+                yield from event_frames.at_rate(path, grid, self.fps or 0)
+            else:
+                yield from event_frames.at_times(path, grid, clock, self.start)
+
+        return Channel(label, as_reads(frames()), length, open_ended=clock is None)
 
 
-def _open(modality: str, source: Source) -> _Channel:
-    if not isinstance(source, str | os.PathLike):
-        length = len(source) if isinstance(source, Sized) else None
-        return _Channel(modality, (_reader(item, modality) for item in source), length)
-    if is_stream(source):
-        stream = Stream(str(source))
-        reads = (functools.partial(np.asarray, image) for image in stream.frames())
-        return _Channel(f"{modality} ({stream.name})", reads, None, stream)
-    path = Path(source)
-    label = f"{modality} ({path})"
-    if path.is_dir():
-        return _open(modality, with_missing_frames(list_images(path)))._replace(label=label)
-    if not path.exists():
-        raise InputError(f"{label} does not exist; give a folder of images or a video file")
-    video = Video(path)
-    reads = (functools.partial(np.asarray, image) for image in video.frames(modality))
-    return _Channel(label, reads, video.stated_frames or None, video)
-
-
-def _reader(item: np.ndarray | Location, modality: str) -> _Read:
-    if isinstance(item, str | os.PathLike):
-        return functools.partial(read_image, Path(item), modality)
-    # Copied now: a camera may refill its buffer while this frame waits in the queue.
-    return functools.partial(np.asarray, np.array(item))
-
-
-def _load(reads: Mapping[str, _Read]) -> Images:
-    return {name: read() for name, read in reads.items()}
+def _checked_times(times: Times) -> np.ndarray:
+    source = times if isinstance(times, str | os.PathLike) else None
+    values = read_times(Path(source)) if source else np.asarray(times, np.float64)
+    if values.ndim != 1 or not len(values):
+        raise InputError(f"{source or 'times'} holds no list of times; give one a frame")
+    rising = np.isfinite(values) & np.append(True, values[1:] > values[:-1])
+    if not rising.all():
+        raise InputError(
+            f"{source or 'times'}: frame {rising.argmin()} is at {values[rising.argmin()]:.16g}; "
+            "give each frame a later time than the one before"
+        )
+    return values
 
 
 def _unequal(lengths: str, shortest: int) -> InputError:

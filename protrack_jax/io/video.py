@@ -6,9 +6,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from protrack_jax import limits
 from protrack_jax.errors import InputError
 
-_COUNTED = {".avi", ".m4v", ".mov", ".mp4"}  # these state their frames; others only a duration
+_COUNTED = {".avi", ".m4v", ".mov", ".mp4"}  # these state their frames; others a duration
 _GRAY16 = {int.from_bytes(tag, "little") for tag in (b"Y1\0\x10", b"\x10\x001Y", b"b16g")}
 
 
@@ -18,6 +19,8 @@ class Video:
         capture = self._open()
         self.fps = capture.get(cv2.CAP_PROP_FPS)
         self.stated_frames = max(0, int(capture.get(cv2.CAP_PROP_FRAME_COUNT)))
+        size = map(capture.get, (cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT))
+        limits.check_size(str(path), *map(int, size))
         capture.release()
 
     def frames(self, modality: str) -> Iterator[np.ndarray]:
@@ -34,7 +37,8 @@ class Video:
             capture.release()
         # The stated count is a guess when the frame rate varies, so the clock may vouch instead.
         reached = max(decoded, seconds * self.fps + 1)
-        slack = 2 if self.path.suffix.lower() in _COUNTED else self.fps
+        # Edit lists hide a frame or two, and a duration includes the sound, which may end later.
+        slack = 2 if self.path.suffix.lower() in _COUNTED else max(2, self.fps / 4)
         if not decoded or reached + slack < self.stated_frames:
             raise InputError(
                 f"{self.path} is damaged or cut short: only {decoded} of its {self.stated_frames} "
@@ -45,6 +49,8 @@ class Video:
         capture = cv2.VideoCapture(str(self.path.resolve()), cv2.CAP_FFMPEG)
         if not capture.isOpened():
             raise InputError(
-                f"{self.path} is damaged or not a video; give a video file or a folder of images"
+                f"{self.path} is damaged, cut short or not a video; "
+                "give a whole video file or a folder of images"
             )
+        capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # upright, as a player shows it
         return capture

@@ -9,7 +9,7 @@ import orbax.checkpoint as ocp
 
 from protrack_jax import runtime
 from protrack_jax.errors import InputError
-from protrack_jax.io.atomic import write_atomically
+from protrack_jax.io.atomic import write_atomically, writing
 from protrack_jax.training.stages import TrainState
 from protrack_jax.weights import trained
 
@@ -55,13 +55,8 @@ class TrainingFolder:
     def save(self, step: int, state: TrainState) -> None:
         write_atomically(self._log, "\n".join([_LOG_HEADER, *self._rows, ""]))
         items = {name: ocp.args.StandardSave(part) for name, part in state._asdict().items()}
-        try:
+        with writing(self.path / trained.CHECKPOINTS / str(step), ValueError):
             self._manager.save(step, args=ocp.args.Composite(**items))
-        except ValueError as error:  # how orbax's storage reports a full disk
-            raise InputError(
-                f"cannot write a checkpoint in {self.path} ({trained.first_line(error)}); "
-                f"free some space, and run the command again to resume from step {self.step}"
-            ) from error
         self.step = step
 
     def restore(self, name: str, like: Any) -> Any:

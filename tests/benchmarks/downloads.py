@@ -78,7 +78,7 @@ def numbered_images(folder, pattern, numbers, depth=False):
     pixels = np.full((8, 8), 40_001, np.uint16) if depth else np.full((8, 8, 3), 90, np.uint8)
     image = cv2.imencode(Path(pattern).suffix, pixels)[1].tobytes()
     names = [pattern % number for number in numbers]
-    return [write(folder / name, image + f"{folder.name}/{name}".encode()) for name in names]
+    return [str(write(folder / name, image + f"{folder.name}/{name}".encode())) for name in names]
 
 
 def film(folder, images, frames, seed=1, modality="thermal"):

@@ -54,7 +54,7 @@ class LayoutsTest(FolderTest):
         self.assertEqual(
             self.read("lasher")["s"].open_frames().paths, {"color": color, "thermal": thermal}
         )
-        thermal[1].unlink()
+        (self.tmp / "s/infrared/i9.JPG").unlink()
         with self.assertRaisesRegex(InputError, "infrared has 3 images for 4 annotation rows"):
             self.read("lasher")["s"].open_frames()
 

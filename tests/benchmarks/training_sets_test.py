@@ -139,3 +139,9 @@ class TrainingSetsTest(FolderTest):
         path.write_bytes(path.read_bytes()[:-9])
         with self.assertRaisesRegex(InputError, "instances_train2017.json is not COCO's"):
             BENCHMARKS["coco"].open(self.tmp, "train")
+
+    def test_an_empty_list_does_not_turn_the_test_split_into_training_data(self):
+        write(self.tmp / "cat/cat-1/groundtruth.txt", "1,2,3,4")
+        write(self.tmp / "testing_set.txt", "")
+        with self.assertRaisesRegex(InputError, "testing_set.txt names no sequence"):
+            BENCHMARKS["lasot"].open(self.tmp, "train")

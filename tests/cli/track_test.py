@@ -7,10 +7,14 @@ from unittest import mock
 
 import numpy as np
 from absl.testing import absltest, parameterized
+from matplotlib import pyplot as plt
+from matplotlib.backend_bases import KeyEvent, MouseEvent
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from protrack_jax.cli.main import main
 from protrack_jax.io.video import Video
 from tests import support
+from tests.benchmarks.downloads import call
 
 
 class TrackTest(parameterized.TestCase):
@@ -69,7 +73,18 @@ class TrackTest(parameterized.TestCase):
     @parameterized.parameters(
         ("--color nowhere", "nowhere.*does not exist"),
         ("--color .", "holds no images"),
-        ("--color notes.txt", "notes.txt is damaged or not a video"),
+        ("--color notes.txt", "notes.txt.*raw events.*--times"),
+        ("--color notes.mp4", "notes.mp4 is damaged, cut short or not a video"),
+        ("--depth notes.txt", "notes.txt.*holds no frames"),
+        ("--box notes.txt", "notes.txt has no box"),
+        ("--box nowhere.txt", "neither four numbers nor a file"),
+        ("--start 30", "no frames from 30 on"),
+        ("--start -1", "start is -1"),
+        ("--times notes.txt", "for a file of raw events"),
+        ("--event notes.txt --fps 0", "fps is 0"),
+        ("--event notes.txt --fps 9", "holds no events"),
+        ("--event notes.txt --fps 9 --event_size big", "346x260"),
+        ("--event notes.txt --fps 9 --event_size 99999x99999", "over the limit"),
         ("--depth depth", r"unequal.*\(color\) has 30.*\(depth\) has 29.*--frames 29"),
         ("--box 5,5,0,0", "is empty"),
         ("--box -50,5,10,10", "outside the 96×64 frame"),
@@ -86,6 +101,7 @@ class TrackTest(parameterized.TestCase):
     def test_bad_input_gets_one_message_and_writes_nothing(self, flags, cause):
         (self.root / "depth/30.png").unlink()
         (self.root / "notes.txt").write_text("not a video")
+        (self.root / "notes.mp4").write_text("not a video")
         status, errors = self.track(flags)
         self.assertEqual((status, len(errors.splitlines())), (1, 1))
         self.assertRegex(errors, cause)
@@ -105,6 +121,68 @@ class TrackTest(parameterized.TestCase):
         self.assertLen(self.rows(), 30)
         self.track("--frames 5 --overwrite")
         self.assertLen(self.rows(), 5)
+
+    def test_a_later_first_frame_with_its_box_from_a_file(self):
+        np.savetxt("truth.txt", self.truth)
+        support.save_video(self.root / "color.mkv", self.images)
+        flags = "--color color.mkv --depth depth --box truth.txt --start 17 --frames 9"
+        self.assertEqual(self.track(flags)[0], 0)
+        np.testing.assert_array_equal(self.rows()[:, 0], range(17, 26))
+        np.testing.assert_allclose(self.rows()[:, 1:5], self.truth[17:26], atol=0.2)
+
+    def draw(self, *keys):
+        """Track without --box, while a user drags a box and presses `keys`."""
+
+        def show(block):
+            canvas, to_screen = plt.gcf().canvas, plt.gca().transData.transform
+            canvas.draw()
+            for name, x, y in (
+                ("button_press", 22, 32),
+                ("motion_notify", 10, 20),
+                ("button_release", 10, 20),
+            ):
+                event = MouseEvent(f"{name}_event", canvas, *to_screen((x, y)), button=1)
+                canvas.callbacks.process(event.name, event)
+            for key in keys:
+                canvas.callbacks.process(
+                    "key_press_event", KeyEvent("key_press_event", canvas, key)
+                )
+
+        with mock.patch.object(plt, "show", show):
+            return call("track", "--color", "color", "--out", "out", "--tracker", "spot")
+
+    def test_a_box_drawn_with_the_mouse(self):
+        plt.switch_backend("agg")
+        self.assertRegex(self.draw("enter").err, "no display.*--box")
+        with mock.patch.object(FigureCanvasAgg, "required_interactive_framework", "headless"):
+            self.assertIn("no box was drawn", self.draw().err)
+            self.assertIn("--box 10,20,12,12", self.draw("enter").out)
+        np.testing.assert_allclose(self.rows()[:, 1:5], self.truth, atol=0.2)
+
+    def test_the_rows_of_a_failed_run_outlive_other_settings(self):
+        (self.root / "color/23.png").write_bytes(b"")
+        self.track()
+        for flags in ("--set gain=2", "--frames 5"):
+            self.assertRegex(self.track(flags)[1], "unfinished run with other settings")
+        self.assertEqual(self.track("--frames 22")[0], 0)
+        self.assertLen(self.rows(), 22)
+
+    def test_a_repeat_that_fails_costs_the_finished_run_nothing(self):
+        def files():
+            return {path.name: path.read_bytes() for path in self.root.glob("out/[!.]*")}
+
+        self.track("--video")
+        before, frame = files(), self.root / "color/23.png"
+        frame.write_bytes(b"")
+        self.assertEqual((self.track()[0], files()), (1, before))
+        support.save_frames(self.root / "color", self.images)
+        self.assertEqual((self.track()[0], files()["video.mp4"]), (0, before["video.mp4"]))
+        support.save_frames(self.root / "color", np.roll(self.images, 3, axis=1))
+        self.track()
+        self.assertCountEqual(
+            [path.name for path in self.root.glob("out/*")], ["boxes.csv", "run.json"]
+        )
+        self.assertNotEqual(files()["boxes.csv"], before["boxes.csv"])
 
     def test_help_imports_no_jax_and_tracking_no_tfds_or_torch(self):
         code = (

@@ -81,6 +81,13 @@ class BatchTest(parameterized.TestCase):
         changing = Case(1, 8, spoil)
         self.assert_as_alone(changing, track([changing], 1)[changing.job])
 
+    def test_a_sequence_may_not_change_its_size(self):
+        def spoil(index, images):
+            return images | {"color": images["color"][: 40 if index == 4 else None]}
+
+        changing = Case(0, 8, spoil)
+        self.assertIn("image 5 is 64×40", str(track([changing], 1)[changing.job]))
+
     def test_frames_in_memory_are_bounded(self):
         alive, most = weakref.WeakValueDictionary(), 0
 

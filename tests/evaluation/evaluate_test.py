@@ -209,6 +209,15 @@ class EvaluateTest(FolderTest):
         self.fail_with("2 of 3 sequences failed", *self.words("lasher"))
         self.assertTrue(all(p.is_relative_to(self.out) for p in set(self.tmp.rglob("*")) - before))
 
+    def test_odd_names_stay_text(self):
+        names = ["=1+1", 'a b\'s "$x$" 50%', "瓣.v2", "-rf", "007"]
+        for name in [*names, "long" * 60]:
+            clip(self.data, name, 3)
+        self.fail_with("1 of 6 sequences failed", *self.words())
+        self.succeed(*self.words("clips", *(f"--only={name}" for name in names)))
+        report = json.loads((self.out / "report.json").read_bytes())
+        self.assertCountEqual(report["by_sequence"], names)
+
     def test_a_killed_run_resumes(self):
         self.clips(*[40] * 10)
         process = self.launch()

@@ -1,17 +1,19 @@
 import contextlib
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from absl.testing import parameterized
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from protrack_jax.errors import InputError
-from protrack_jax.io import box_files
+from protrack_jax.io import box_files, rows
+from tests.io.seeded import seeded
 
 BOXES = [[10.5, 20, 30, 40.25], [np.nan] * 4, [-1, 2, 3, 4]]
-seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)
+_ENDS = ["\n", "\r\n", "\r", "\n\n", ",\n"]
 
 
 class BoxFilesTest(parameterized.TestCase):
@@ -34,6 +36,13 @@ class BoxFilesTest(parameterized.TestCase):
         ("decimal_commas", "10,5;20;30;40,25\nnan;nan;nan;nan\n-1;2;3;4"),
         ("decimal_commas_and_tabs", "10,5\t20\t30\t40,25\nnan\tnan\tnan\tnan\n-1\t2\t3\t4"),
         ("quoted", '"10,5",20,30,"40,25"\nnan,nan,nan,nan\n"-1","2","3","4"'),
+        ("numpy_header", "# w h x y\n30,40.25,10.5,20\nnan,nan,nan,nan\n3,4,-1,2"),
+        ("units", "h [px];w (px);x;y\npx;px;px;px\n40,25;30;10,5;20\nnan;nan;nan;nan\n4;3;-1;2"),
+        (
+            "notes",
+            'x,y,w,h,note\n10.5,20,30,40.25,"in a car, at far left"\nnan,nan,nan,nan,\n-1,2,3,4,',
+        ),
+        ("code_fence", "```csv\n10.5,20,30,40.25\nnan,nan,nan,nan\n-1,2,3,4\n```\n"),
         ("exponents", "1.05e+01 2e1 3E1 4.025e1\nnan nan nan nan\n-1 +2 3. 4"),
     )
     def test_gives_the_clean_files_boxes(self, text):
@@ -46,6 +55,10 @@ class BoxFilesTest(parameterized.TestCase):
         ("1,2,3,4\ntotal\n", "line 2"),
         ("10,5,20,5,30,5,40,5\n", "line 1"),
         ("1,234\t20\t30\t40\n", "decimals or thousands"),
+        ("n/a,n/a,n/a,n/a\n1,2,3,4\n", "line 1"),
+        ("x;y;w;h\n1,5;;3;4\n", "line 2"),
+        ("x,y,w,h,score\n1,200.5,2,3,4,1\n", "line 2"),
+        ("# x1 y1 x2 y2\n1 2 3 4\n", "corners"),
         ("x1,y1,x2,y2\n1,2,3,4\n", "corners"),
     )
     def test_names_the_cause(self, text, cause):
@@ -66,6 +79,7 @@ class BoxFilesTest(parameterized.TestCase):
         ("1\n\n0.25\n\n\n", [1, 0, 0.25]),
         ("confidence\n\n0.5\n0.25\n", [0, 0.5, 0.25]),
         ("\n0.5\n0.25\n\n\n", [0, 0.5, 0.25]),
+        ("\n0.5\n \n0.25\n", [0, 0.5, 0.25]),
         ("\n0.5\n", [0, 0.5]),
     )
     def test_a_blank_confidence_is_zero(self, text, expected):
@@ -73,21 +87,63 @@ class BoxFilesTest(parameterized.TestCase):
 
     @parameterized.parameters("1.5,2,3,4", " 1.5 2 3 4 ", "(1.5, 2, 3, 4)", "1,5;2;3;4")
     def test_typed_box(self, text):
-        np.testing.assert_array_equal(box_files.parse_box(text), [1.5, 2, 3, 4])
+        np.testing.assert_array_equal(box_files.first_box(text), [1.5, 2, 3, 4])
 
     @parameterized.parameters("", "1,2,3", "1,2,3,4,5", "a,b,c,d", "nan,2,3,4")
     def test_bad_typed_box(self, text):
         with self.assertRaisesRegex(InputError, "four numbers"):
-            box_files.parse_box(text)
+            box_files.first_box(text)
+
+    @parameterized.parameters(
+        ("1,2,3,4", 7),
+        ("x y w h\n9 9 9 9\nnan nan nan nan\n1 2 3 4", 2),
+        ("frame,x,y,w,h,score\n5,9,9,9,9,1\n6,1,2,3,4,1", 6),
+    )
+    def test_the_first_box_from_a_file(self, text, start):
+        box = box_files.first_box(str(self.saved(text)), start)
+        np.testing.assert_array_equal(box, [1, 2, 3, 4])
+
+    @parameterized.parameters("", "1,2,3,4\nnan,nan,nan,nan", "frame,x,y,w,h\n0,1,2,3,4")
+    def test_a_file_without_that_frames_box(self, text):
+        with self.assertRaisesRegex(InputError, "no box for frame 1"):
+            box_files.first_box(self.saved(text), 1)
+
+    def test_scored_rows_out_of_order_are_refused(self):
+        with self.assertRaisesRegex(InputError, "skips or repeats frames"):
+            box_files.read_scored_boxes(self.saved("1,1,2,3,4,1\n0,1,2,3,4,1"))
+
+    @seeded
+    @given(
+        st.lists(st.tuples(*[st.integers(-(10**6), 10**6)] * 4), min_size=1, max_size=7),
+        st.permutations(range(5)),
+        st.sampled_from(",;\t| "),
+        st.integers(1, 8),
+    )
+    def test_named_columns_in_any_order_and_blocks(self, numbers, order, delimiter, block):
+        table = [["x", "Y", "width", "h", "note"], *([*map(str, r), "seen"] for r in numbers)]
+        text = "\r\n".join(delimiter.join(row[place] for place in order) for row in table)
+        with mock.patch.object(rows, "_BLOCK_LINES", block):
+            np.testing.assert_array_equal(box_files.read_boxes(self.saved(text)), numbers)
+
+    @seeded
+    @given(st.lists(st.text("abé 瓣'-_0").map(str.strip).filter(bool)), st.sampled_from(_ENDS))
+    def test_names_round_trip(self, names, end):
+        self.assertEqual(box_files.read_names(self.saved("\ufeff" + end.join(names))), names)
+
+    @seeded
+    @given(st.lists(st.integers(0, 8), min_size=1), st.sampled_from([",", " ", *_ENDS]))
+    def test_a_row_or_column_of_flags_round_trips(self, flags, separator):
+        text = separator.join(map(str, flags))
+        self.assertEqual(box_files.read_numbers(self.saved(text)).tolist(), flags)
 
     @seeded
     @given(
         st.lists(st.tuples(*[st.floats(-1e6, 1e6)] * 4), min_size=1, max_size=5),
         st.lists(st.sampled_from([",", "\t", " ", ";", ", "]), min_size=3, max_size=3),
     )
-    def test_any_separators_round_trip(self, rows, separators):
-        lines = ("{!r}%s{!r}%s{!r}%s{!r}".format(*row) % tuple(separators) for row in rows)
-        np.testing.assert_array_equal(box_files.read_boxes(self.saved("\n".join(lines))), rows)
+    def test_any_separators_round_trip(self, boxes, separators):
+        lines = ("{!r}%s{!r}%s{!r}%s{!r}".format(*row) % tuple(separators) for row in boxes)
+        np.testing.assert_array_equal(box_files.read_boxes(self.saved("\n".join(lines))), boxes)
 
     @seeded
     @given(st.text('0123456789,;.-e \t\r\n"#naxywh\0²'))
@@ -96,3 +152,17 @@ class BoxFilesTest(parameterized.TestCase):
             self.assertEqual(box_files.read_boxes(self.saved(text), codes=True).shape[1:], (4,))
         with contextlib.suppress(InputError):
             self.assertEqual(box_files.read_values(self.path, 3).ndim, 1)
+        with contextlib.suppress(InputError):
+            self.assertEqual(box_files.read_numbers(self.path).ndim, 1)
+        for given_box in (text, self.path):
+            with contextlib.suppress(InputError):
+                self.assertEqual(box_files.first_box(given_box).shape, (4,))
+
+    @parameterized.parameters(
+        ("#DIV/0!,2,3,4\n5,6,7,8\n", 1),
+        ("#N/A,#N/A,#N/A,#N/A\n5,6,7,8\n", 1),
+        ("# a comment\n1,2,3,4\n#VALUE!,6,7,8\n", 3),
+    )
+    def test_an_error_cell_is_reported_and_not_skipped_as_a_comment(self, text, line):
+        with self.assertRaisesRegex(InputError, f"line {line}:"):
+            box_files.read_boxes(self.saved(text))
