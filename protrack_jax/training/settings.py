@@ -21,6 +21,7 @@ class Settings:
     scale_jitter: float = 0.5  # the standard deviation of its log width and log height
     max_gap: int = 200  # frames from the search frame to the nearest template
     early_negatives: float = 0.0  # above 0, the first stage learns the score too, from this share
+    centered_bottleneck: bool = False  # updates leave its response to a constant input alone
     lam: float = 0.0  # above 0, the frames are prompted with their auxiliary modalities
     precision: Literal["auto", "bfloat16", "float32"] = "auto"  # of products, never of updates
 
@@ -49,13 +50,14 @@ SETTINGS = {
     "stark_refiner": Settings(score_steps=0, center_jitter=0.25, scale_jitter=0.25),
     "stark_small": Settings(
         batch_size=16,
-        box_steps=800,
-        score_steps=100,
-        learning_rate=2e-3,
+        box_steps=1200,
+        score_steps=150,
+        learning_rate=1e-3,
         backbone_rate=0.0,
         warmup_steps=50,
         dropout=0.0,
-        early_negatives=0.25,  # without them, its score head stays at chance
+        early_negatives=0.4,  # without them, its score head stays at chance
+        centered_bottleneck=True,
         center_jitter=2.0,
         scale_jitter=0.25,
     ),

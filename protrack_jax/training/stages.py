@@ -24,6 +24,7 @@ Flat = dict[str, jax.Array]  # parameters by "path/to/weight"
 _NEVER_LEARNED = re.compile(
     r"backbone_0/body/(conv1|layer1_|(.*/)?(bn\d|downsample_1)/)|.*/running_"
 )
+_BOTTLENECK = "bottleneck/weight"
 
 
 class TrainState(NamedTuple):
@@ -98,10 +99,19 @@ class Stage:
         def by_rate(updates: Any, _: Any) -> Flat:
             return {path: self._rate(path) * update for path, update in updates.items()}
 
+        def centered(updates: Any, _: Any) -> Flat:
+            # A ResNet's features are all positive, so Adam's steps along a row add up. At a high
+            # rate, the offset that this gives every token drowns what the score head needs.
+            if not self.settings.centered_bottleneck or _BOTTLENECK not in updates:
+                return updates
+            rows = updates[_BOTTLENECK]
+            return updates | {_BOTTLENECK: rows - rows.mean(axis=1, keepdims=True)}
+
         return optax.chain(
             optax.clip_by_global_norm(self.settings.max_gradient_norm),
             optax.adamw(schedule, weight_decay=self.settings.weight_decay),
             optax.stateless(by_rate),
+            optax.stateless(centered),
         )
 
 
