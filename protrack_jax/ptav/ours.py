@@ -28,9 +28,6 @@ FIRST_DOUBT = 0.3  # the filter has seen one frame only
 
 @dataclasses.dataclass(frozen=True)
 class PtavConfig(Sam2Config):
-    # The scout has centred the target, so a tighter crop serves, at 0.6 of the cost.
-    crop_size: int = 192
-    search_factor: float = 3.2
     memory_interval: int = 1  # counted in checks
     interval: float = 5.0  # frames for each check, at least, over a long run; more is faster
     lag: int = 0  # every check corrects the box, so a lag costs a replay each time

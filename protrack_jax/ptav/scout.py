@@ -103,11 +103,9 @@ def _window(box: Box) -> Box:
 
 
 def _observe(frame: Frame, window: Box) -> tuple[jax.Array, jax.Array]:
-    """FHOG with brightness and two opponent colours, and the pixels' colour bins."""
+    """The features, and the pixels' colour bins."""
     patch = features.sample(frame, window, CELLS * features.CELL)
-    red, green, blue = features.cell_means(patch)
-    tints = [(red + green + blue) / 3 - 0.5, 3 * (red - green), 3 * blue - 1.5 * (red + green)]
-    return jnp.concatenate([features.fhog(patch), jnp.stack(tints)]), colors.quantize(patch)
+    return features.fhog_with_tints(patch), colors.quantize(patch)
 
 
 def _study(frame: Frame, box: Box) -> tuple[jax.Array, jax.Array]:

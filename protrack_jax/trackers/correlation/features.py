@@ -54,6 +54,13 @@ def fhog(patch: jax.Array) -> jax.Array:
     )
 
 
+def fhog_with_tints(patch: jax.Array) -> jax.Array:
+    """FHOG, then brightness and two opponent colours."""
+    red, green, blue = cell_means(patch)
+    tints = [(red + green + blue) / 3 - 0.5, 3 * (red - green), 3 * blue - 1.5 * (red + green)]
+    return jnp.concatenate([fhog(patch), jnp.stack(tints)])
+
+
 def _strongest_gradient(patch: jax.Array) -> tuple[jax.Array, jax.Array]:
     """Each pixel's magnitude and nearest of 18 directions, in the colour where it is largest."""
     across = patch[..., 1:-1, 2:] - patch[..., 1:-1, :-2]

@@ -45,7 +45,7 @@ def kcf_tracker(config: KcfConfig) -> Tracker:
 
     def observe(frame: Frame, box: Box) -> jax.Array:
         patch = features.sample(frame, config.window(box), cells * features.CELL)
-        return jnp.fft.rfft2(features.fhog(patch) * response.hann(cells))
+        return response.spectrum(features.fhog(patch))
 
     def learn(frame: Frame, box: Box) -> KcfModel:
         seen = observe(frame, box)

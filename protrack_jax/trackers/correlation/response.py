@@ -25,6 +25,11 @@ def label_spectrum(cells: int, sigma: float) -> np.ndarray:
     return np.fft.rfft2(np.outer(bell, bell)).astype(np.complex64)
 
 
+def spectrum(channels: jax.Array) -> jax.Array:
+    """Of square feature maps, faded towards their edges."""
+    return jnp.fft.rfft2(channels * hann(channels.shape[-1]))
+
+
 def power(spectrum: jax.Array) -> jax.Array:
     return spectrum.real**2 + spectrum.imag**2
 

@@ -1,4 +1,4 @@
-"""fDSST's translation filter: linear, on features compressed to their principal components."""
+"""Linear translation filters. fDSST's works on the principal components of its features."""
 
 from typing import NamedTuple
 
@@ -10,6 +10,20 @@ from protrack_jax.trackers.correlation import response
 
 REGULARIZATION = 1e-2
 COMPONENTS = 18
+
+
+class LinearFilter(NamedTuple):
+    numerator: jax.Array
+    denominator: jax.Array
+
+    def respond(self, spectrum: jax.Array) -> jax.Array:
+        matched = response.total(self.numerator * spectrum) / (self.denominator + REGULARIZATION)
+        return jnp.fft.irfft2(matched, (len(matched),) * 2)
+
+
+def fit(spectrum: jax.Array, label: np.ndarray) -> LinearFilter:
+    """The filter that answers one sample with the label."""
+    return LinearFilter(label * spectrum.conj(), response.total(response.power(spectrum)))
 
 
 class TranslationFilter(NamedTuple):
@@ -38,9 +52,8 @@ def learn(
 
 
 def respond(model: TranslationFilter, seen: jax.Array) -> jax.Array:
-    matched = response.total(model.numerator * _spectrum(model.basis, seen))
-    return jnp.fft.irfft2(matched / (model.denominator + REGULARIZATION), seen.shape[1:])
+    return LinearFilter(model.numerator, model.denominator).respond(_spectrum(model.basis, seen))
 
 
 def _spectrum(basis: jax.Array, channels: jax.Array) -> jax.Array:
-    return jnp.fft.rfft2(jnp.tensordot(basis, channels, 1) * response.hann(channels.shape[-1]))
+    return response.spectrum(jnp.tensordot(basis, channels, 1))

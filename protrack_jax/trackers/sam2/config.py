@@ -10,8 +10,8 @@ from protrack_jax.runtime import Precision
 @dataclasses.dataclass(frozen=True)
 class Sam2Config:
     precision: Precision = "auto"
-    crop_size: int = 256  # the network's input side
-    search_factor: float = 4.0  # the search region's side over the target's
+    crop_size: int = 192  # the network's input side
+    search_factor: float = 3.2  # the search region's side over the target's
     memories: int = 4  # remembered frames, the first included
     memory_interval: int = 3  # frames between memories while the target's looks hold steady
 

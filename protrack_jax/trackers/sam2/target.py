@@ -34,6 +34,7 @@ class Target(NamedTuple):
     size: jax.Array  # width and height, slower to change; it sets the search region
     area: jax.Array  # of its mask in clear view
     stretch: jax.Array  # from a mask's box to the kind of box that the user drew
+    offset: jax.Array  # likewise for its centre, in units of its width and height
     aspect: jax.Array  # width over height of the user's box
     palettes: jax.Array  # [first, recent]
     likeness: jax.Array  # what its own masks have scored of late
@@ -41,10 +42,12 @@ class Target(NamedTuple):
     @classmethod
     def start(cls, box: Box, first: Glimpse) -> "Target":
         # The first mask is only one sample of how the two boxes differ, so half is believed.
-        stretch = 0.98 * jnp.sqrt((box[2:] / first.box[2:]).clip(0.7, 1.4))
+        stretch = 0.99 * jnp.sqrt((box[2:] / first.box[2:]).clip(0.7, 1.4))
+        apart = (boxes.center(box) - boxes.center(first.box)) / jnp.maximum(first.box[2:], 1)
+        offset = 0.6 * apart.clip(-0.12, 0.12)
         palettes = jnp.stack([first.palette] * 2)
         likeness = jnp.float32(CLEAR_LIKENESS)
-        return cls(box, box[2:], first.area, stretch, box[2] / box[3], palettes, likeness)
+        return cls(box, box[2:], first.area, stretch, offset, box[2] / box[3], palettes, likeness)
 
     @property
     def last_seen(self) -> Box:
@@ -117,7 +120,8 @@ def _bar(target: Target, lost: jax.Array, distance: jax.Array) -> jax.Array:
 
 def _whole_box(target: Target, glimpse: Glimpse, clarity: jax.Array, lost: jax.Array) -> Box:
     """The box of the whole target, which keeps its size behind an occluder or the frame's edge."""
-    middle, seen = boxes.center(glimpse.box), _as_drawn(target, glimpse.box[2:])
+    seen = _as_drawn(target, glimpse.box[2:])
+    middle = boxes.center(glimpse.box) + target.offset * seen
     shrink_rate = jnp.where(lost > 6, 0.5, 0.4 * clarity**2)  # after long, any size is possible
     shrink_rate *= jnp.where(glimpse.cut.any(axis=0), 0.05, 1)
     rate = jnp.where(seen > target.box[2:], 0.7 * glimpse.quality, shrink_rate)

@@ -50,6 +50,8 @@ class TrackingTest(parameterized.TestCase):
         before = runner.begin(loaded.tracker, loaded.params, first, box_at((60, 70)), length)
         frames = stack_frames([empty] * 10, length)
         after, _ = runner.scan_chunk(loaded.tracker, loaded.params, before, frames, np.int32(10))
+        jax.tree.map(np.testing.assert_array_equal, before.texture, after.texture)
+        before, after = before.tracker, after.tracker
         self.assertEqual(after.search.lost, 10)
         for part in ("bank", "projected", "target"):
             jax.tree.map(np.testing.assert_array_equal, getattr(before, part), getattr(after, part))
