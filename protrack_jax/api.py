@@ -1,6 +1,8 @@
 """A whole recording in one call."""
 
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +10,11 @@ from tqdm import tqdm
 
 from protrack_jax import runner
 from protrack_jax.errors import InputError
-from protrack_jax.io.recording import Recording, Source
-from protrack_jax.modalities import DEFAULT_LAM
-from protrack_jax.prompt import Lam, make_prompt
+from protrack_jax.io.box_files import first_box
+from protrack_jax.io.recording import Recording, Times
+from protrack_jax.io.sources import Source
+from protrack_jax.prompt import Lam
+from protrack_jax.prompt_choice import choose_prompt
 from protrack_jax.tracker import ABSENT_BELOW
 from protrack_jax.tracker_names import DEFAULT_TRACKER
 from protrack_jax.trackers import LoadedTracker, as_loaded
@@ -34,30 +38,40 @@ class IncompleteTrack(InputError):
 
 def track(
     color: Source,
-    box: Sequence[float] | np.ndarray,
+    box: Sequence[float] | np.ndarray | str | os.PathLike[str],
     *,
     depth: Source | None = None,
     thermal: Source | None = None,
     event: Source | None = None,
     tracker: str | LoadedTracker = DEFAULT_TRACKER,
-    lam: Lam = DEFAULT_LAM,
-    colormap: str = "jet",
+    prompt: str | None = None,
+    lam: Lam | None = None,
+    colormap: str | None = None,
+    start: int = 0,
     frames: int | None = None,
+    times: Times | None = None,
+    fps: float | None = None,
+    event_size: tuple[int, int] | None = None,
     progress: bool = False,
 ) -> Track:
     """Follow the object that `box` marks in the first frame.
 
     Each source is a folder of images, a video file, or any iterable of RGB arrays or image files.
     `tracker` is a name, or the result of `load_tracker` for other weights or settings.
+    The other arguments are the flags of `protrack track`.
     """
     sources = {"color": color, "depth": depth, "thermal": thermal, "event": event}
-    recording = Recording(sources, frames)
-    prompt = make_prompt(recording.modalities, lam, colormap)
+    if isinstance(box, str | os.PathLike):
+        box = first_box(box if isinstance(box, str) else Path(box), start)
+    recording = Recording(sources, frames, start=start, times=times, fps=fps, event_size=event_size)
+    choice = choose_prompt(prompt, lam, colormap)
+    fixed = choice.prompt(recording.modalities)
     loaded = as_loaded(tracker)
+    adapted = choice.adapt(loaded.tracker, recording.modalities)
     boxes, scores = [], []
     try:
         with tqdm(total=recording.expected_frames, unit="frame", disable=not progress) as bar:
-            for chunk in runner.run(loaded.tracker, loaded.params, recording, box, prompt):
+            for chunk in runner.run(adapted, loaded.params, recording, box, fixed):
                 boxes.append(chunk.boxes)
                 scores.append(chunk.scores)
                 bar.update(len(chunk.boxes))

@@ -8,8 +8,9 @@ import numpy as np
 from protrack_jax.errors import InputError
 from protrack_jax.following import FINISH_TIMEOUT_S, Follower, Report, follower
 from protrack_jax.frame import check_box, make_frame
-from protrack_jax.modalities import DEFAULT_LAM, Images
-from protrack_jax.prompt import Lam, Prompt, make_prompt
+from protrack_jax.modalities import Images
+from protrack_jax.prompt import Lam, Prompt
+from protrack_jax.prompt_choice import choose_prompt
 from protrack_jax.tracker import ABSENT_BELOW
 from protrack_jax.tracker_names import DEFAULT_TRACKER
 from protrack_jax.trackers import LoadedTracker, as_loaded
@@ -37,13 +38,14 @@ class LiveTracker:
         self,
         tracker: str | LoadedTracker = DEFAULT_TRACKER,
         *,
-        lam: Lam = DEFAULT_LAM,
-        colormap: str = "jet",
+        prompt: str | None = None,
+        lam: Lam | None = None,
+        colormap: str | None = None,
         bgr: bool = False,
         on_revision: Callable[[Report], object] | None = None,
     ) -> None:
-        self._loaded = as_loaded(tracker)
-        self._lam, self._colormap, self._bgr = lam, colormap, bgr
+        self._choice = choose_prompt(prompt, lam, colormap)
+        self._loaded, self._bgr = as_loaded(tracker), bgr
         self._on_revision = on_revision
         self._target: tuple[Follower, Prompt] | None = None
 
@@ -52,9 +54,9 @@ class LiveTracker:
     ) -> None:
         """Take up a new target. Compiling happens here, so the first `update` is not slow."""
         images = self._images(frame, auxiliary)
-        prompt = make_prompt(images, self._lam, self._colormap)
+        prompt = self._choice.prompt(images)
         first = make_frame(images, prompt)
-        tracker, params = self._loaded.tracker, self._loaded.params
+        tracker, params = self._choice.adapt(self._loaded.tracker, images), self._loaded.params
         self._target = follower(tracker, params, first, check_box(box, first)), prompt
 
     def update(self, frame: LiveFrame, **auxiliary: np.ndarray) -> Sighting:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 AUXILIARY = ("depth", "thermal", "event")  # also the order of the prompt's weights
+PROMPTS = ("adaptive", "fixed")
 COLORMAPS = ("jet", "red", "gray")
 DEFAULT_LAM = 0.05
 

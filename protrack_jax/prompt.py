@@ -75,20 +75,33 @@ def measure(modality: str, image: Array) -> Levels:
     if image.dtype == np.uint8 and modality != "depth":
         return Levels(xp.float32(0), xp.float32(255), colored)
     readings = _readings(modality, image)
-    low, high = xp.float32(xp.nanmin(readings)), xp.float32(xp.nanmax(readings))
+    if readings.dtype.kind == "f":
+        known = xp.isfinite(readings)
+        low, high = (
+            xp.where(known, readings, xp.inf).min(),
+            xp.where(known, readings, -xp.inf).max(),
+        )
+    else:
+        low, high = readings.min(), readings.max()
+    low, high = xp.float32(low), xp.float32(high)
     if modality == "depth":
         low, high = xp.minimum(low, DEPTH_CAP_MM), xp.minimum(high, DEPTH_CAP_MM)
     return Levels(low, high, colored)
 
 
-def dye(modality: str, pixels: Array, levels: Levels, colormap: Array) -> jax.Array:
-    """The paper's Color(): [..., C] readings to [..., 3] 8-bit RGB."""
+def intensity(modality: str, pixels: Array, levels: Levels) -> jax.Array:
+    """[..., C] readings as one float32 number a pixel."""
     readings = _readings(modality, jnp.asarray(pixels)).astype(jnp.float32)
     level = readings[..., pixels.shape[-1] // 2]  # of three channels, green is nearest to grey
     if modality == "event" and pixels.shape[-1] == 3:
         level = jnp.where(levels.colored, 127.5 + (readings[..., 0] - readings[..., 2]) / 2, level)
+    return level
+
+
+def dye(modality: str, pixels: Array, levels: Levels, colormap: Array) -> jax.Array:
+    """The paper's Color(): [..., C] readings to [..., 3] 8-bit RGB."""
     span = levels.high - levels.low
-    level = (level - levels.low) * jnp.where(span > 0, 255 / span, 0)
+    level = (intensity(modality, pixels, levels) - levels.low) * jnp.where(span > 0, 255 / span, 0)
     index = jnp.nan_to_num(jnp.round(level)).clip(0, 255).astype(jnp.int32)
     tables = jnp.asarray(_EVENT_TABLES if modality == "event" else _TABLES)
     dyed = tables.reshape(-1, 3).at[256 * colormap + index].get(mode="promise_in_bounds")
@@ -99,6 +112,8 @@ def dye(modality: str, pixels: Array, levels: Levels, colormap: Array) -> jax.Ar
 
 def blend(pixels: Mapping[str, Array], levels: Mapping[str, Levels], prompt: Prompt) -> jax.Array:
     """Eq. 2, or Eq. 4 for several modalities. Returns whole 8-bit values, as float32."""
+    if not isinstance(prompt, Prompt):
+        return prompt.blend(pixels, levels)
     color = blended = jnp.asarray(pixels["color"], jnp.float32)
     if not prompt.weights:
         return color

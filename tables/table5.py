@@ -2,7 +2,12 @@
 
 import sys
 
-from protrack_jax.evaluation.comparison import ABLATION_BENCHMARKS, ablation_row, compare
+from protrack_jax.evaluation.comparison import (
+    ABLATION_BENCHMARKS,
+    ADAPTIVE_ROW,
+    ablation_row,
+    compare,
+)
 from protrack_jax.evaluation.study import Study, Variant, main
 
 SEED = 0
@@ -10,6 +15,7 @@ ROWS = (
     ablation_row("Default", Variant(), 0.578, 0.509, 0.419, 0.617, 0.474),
     ablation_row("Visible", Variant(lam=0), 0.550, 0.492, 0.405, 0.610, 0.466),
     ablation_row("Auxiliary", Variant(lam=1), 0.297, 0.349, 0.289, 0.411, 0.277),
+    ADAPTIVE_ROW,
 )
 
 

@@ -2,7 +2,12 @@
 
 import sys
 
-from protrack_jax.evaluation.comparison import ABLATION_BENCHMARKS, ablation_row, compare
+from protrack_jax.evaluation.comparison import (
+    ABLATION_BENCHMARKS,
+    ADAPTIVE_ROW,
+    ablation_row,
+    compare,
+)
 from protrack_jax.evaluation.study import Study, Variant, main
 
 SEED = 0
@@ -12,6 +17,7 @@ ROWS = (
     ablation_row("λ=0.05", Variant(lam=0.05), 0.578, 0.509, 0.419, 0.617, 0.474),
     ablation_row("λ=0.1", Variant(lam=0.1), 0.537, 0.527, 0.436, 0.611, 0.468),
     ablation_row("λ=0.2", Variant(lam=0.2), 0.499, 0.531, 0.439, 0.606, 0.454),
+    ADAPTIVE_ROW,
 )
 
 

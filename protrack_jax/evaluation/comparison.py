@@ -31,6 +31,9 @@ class Row(NamedTuple):
     quoted: Mapping[str, Sequence[float]] = {}  # by benchmark, one figure a metric
 
 
+ADAPTIVE_ROW = Row("Adaptive (ours)", Variant(prompt="adaptive"))
+
+
 def ablation_row(label: str, variant: Variant, *figures: float) -> Row:
     """With the paper's F-score on DepthTrack, then precision and success on LasHeR and VisEvent."""
     parts = (figures[:1], figures[1:3], figures[3:])

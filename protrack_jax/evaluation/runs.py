@@ -1,5 +1,6 @@
 """A run is one tracker with one prompt on one split: track what is not yet done, then score."""
 
+import collections
 import dataclasses
 import functools
 import hashlib
@@ -24,8 +25,10 @@ from protrack_jax.evaluation.feeding import Job
 from protrack_jax.evaluation.hosts import Host
 from protrack_jax.evaluation.out_folder import PARTIAL_SCORES, OutFolder, digest, is_plain
 from protrack_jax.frame import Frame, layout, make_frame
-from protrack_jax.modalities import AUXILIARY, DEFAULT_LAM
+from protrack_jax.modalities import AUXILIARY
 from protrack_jax.prompt import blend, make_prompt
+from protrack_jax.prompt_choice import PromptChoice
+from protrack_jax.tracker import Tracker
 from protrack_jax.trackers import LoadedTracker
 
 
@@ -33,15 +36,13 @@ from protrack_jax.trackers import LoadedTracker
 class Run:
     split: Split
     tracker: LoadedTracker
-    lam: tuple[float, ...] = (DEFAULT_LAM,)
-    colormap: str = "jet"
+    choice: PromptChoice = PromptChoice()  # noqa: RUF009
     auxiliary: tuple[str, ...] = AUXILIARY  # the modalities to use, where a sequence has them
 
     @functools.cached_property
     def settings(self) -> dict[str, Any]:
         """Everything that decides the boxes, but for the sequences themselves."""
-        used = [name for name in self.split.benchmark.auxiliary if name in self.auxiliary]
-        make_prompt(used[: len(self.lam)], self.lam, self.colormap)  # checks them
+        self.choice.prompt(self._used[: len(self.choice.lam)])  # checks it
         described = self.tracker.describe()
         return {
             "benchmark": self.split.benchmark.name,
@@ -51,9 +52,17 @@ class Run:
             "tracker": described["tracker"],
             "config": described["config"],
             "weights": _weights_digest(self.tracker),
-            "prompt": {"kind": "fixed", "lam": self.lam, "colormap": self.colormap, "of": used},
+            "prompt": self.choice.describe() | {"of": self._used},
             "version": importlib.metadata.version("protrack-jax"),
         }
+
+    @property
+    def adapted(self) -> Tracker:
+        return self.choice.adapt(self.tracker.tracker, self._used)
+
+    @property
+    def _used(self) -> list[str]:
+        return [name for name in self.split.benchmark.auxiliary if name in self.auxiliary]
 
     def open_folder(self, path: Path, overwrite: bool = False) -> OutFolder:
         name = self.tracker.name + self.split.benchmark.result_format.folder_suffix
@@ -63,14 +72,14 @@ class Run:
     def open_frames(self, name: str) -> Callable[[int], Frame]:
         frames = self.split.sequences[name]().open_frames()
         used = [modality for modality in frames.modalities if modality in self.auxiliary]
-        prompt = make_prompt(used, self.lam if used else DEFAULT_LAM, self.colormap)
+        prompt = self.choice.prompt(used) if used else make_prompt(())
 
         def read(index: int) -> Frame:
             images = frames.images(index)
             frame = make_frame({key: images[key] for key in ("color", *used)}, prompt)
             # Generated data is short and has every modality, so compiling is much of its cost.
             # Blended beforehand, all its frames look alike, and one program serves.
-            return _blended(frame) if self.split.settings else frame
+            return _blended(frame) if self.split.settings and self.choice.kind == "fixed" else frame
 
         return read
 
@@ -91,7 +100,7 @@ def track_runs(
 ) -> int:
     """Track this host's share of what the folders lack, and return how many sequences failed.
 
-    Runs of one tracker share their batches, whatever their prompts.
+    Runs of one tracker share their batches, whatever their λ and dye.
     """
     if batch_size is not None:
         require_range("--batch_size", batch_size, 1, 4096)
@@ -130,11 +139,12 @@ def track_runs(
     with tqdm.tqdm(
         total=total, desc="tracking", unit="frame", disable=quiet, mininterval=_interval()
     ) as bar:
-        for tracker in {id(run.tracker): run.tracker for run, _ in runs}.values():
-            jobs = [job for job, (run, *_) in pending.items() if run.tracker is tracker]
-            for job, outcome in track_jobs(
-                tracker.tracker, tracker.params, jobs, batch_size, bar.update
-            ):
+        batches = collections.defaultdict(list)
+        for job, (run, *_) in pending.items():
+            batches[id(run.tracker), run.adapted].append(job)
+        for (_, tracker), jobs in batches.items():
+            params = pending[jobs[0]][0].tracker.params
+            for job, outcome in track_jobs(tracker, params, jobs, batch_size, bar.update):
                 run, folder, name, stamp = pending[job]
                 if isinstance(outcome, InputError):
                     fail(folder, name, outcome)

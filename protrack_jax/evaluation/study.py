@@ -47,6 +47,7 @@ class Variant(NamedTuple):
     lam: float = DEFAULT_LAM
     colormap: str = "jet"
     tracker: "LoadedTracker | None" = None  # the command line's, unless given
+    prompt: str = "fixed"
 
 
 class Study:
@@ -100,14 +101,17 @@ class Study:
 
     def run_of(self, column: Column, variant: Variant) -> "Run":
         from protrack_jax.evaluation.runs import Run
+        from protrack_jax.prompt_choice import PromptChoice
 
-        tracker = variant.tracker or self.tracker
-        return Run(column.split, tracker, (variant.lam,), variant.colormap, column.auxiliary)
+        choice = PromptChoice(variant.prompt, (variant.lam,), variant.colormap)
+        return Run(column.split, variant.tracker or self.tracker, choice, column.auxiliary)
 
     def folder_of(self, run: "Run") -> OutFolder:
         """Named after its settings, so that every table that needs this run finds it."""
         data = "-".join([run.split.benchmark.name, *run.auxiliary])
-        name = f"{run.tracker.name}-{run.lam[0]:g}-{run.colormap}-{digest(run.settings)[:10]}"
+        kind, lam, colormap = run.choice
+        prompt = f"{lam[0]:g}-{colormap}" if kind == "fixed" else kind
+        name = f"{run.tracker.name}-{prompt}-{digest(run.settings)[:10]}"
         return run.open_folder(self.out / "runs" / data / name)
 
     def measure(

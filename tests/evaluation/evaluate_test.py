@@ -20,6 +20,7 @@ from protrack_jax.evaluation import plots
 from protrack_jax.evaluation.runs import Run
 from protrack_jax.io.box_files import read_boxes
 from protrack_jax.prompt import apply_prompt
+from protrack_jax.prompt_choice import PromptChoice
 from protrack_jax.trackers import load_tracker
 from tests.benchmarks.downloads import FolderTest, clip, small_download, write
 from tests.evaluation import toy
@@ -137,7 +138,7 @@ class EvaluateTest(FolderTest):
     def test_blending_synthetic_frames_beforehand_changes_no_pixel(self):
         split = Recipe(0, 1, 3).open()
         for name, read in split.sequences.items():
-            frame = Run(split, load_tracker("toy"), (0.2,)).open_frames(name)(1)
+            frame = Run(split, load_tracker("toy"), PromptChoice(lam=(0.2,))).open_frames(name)(1)
             expected = apply_prompt(**read().open_frames().images(1), lam=0.2).reshape(-1, 3)
             np.testing.assert_allclose(frame.pixels["color"].astype(int), expected, atol=1)
             self.assertLess((frame.pixels["color"] != expected).mean(), 0.01)

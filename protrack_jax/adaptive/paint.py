@@ -1,0 +1,111 @@
+"""The adaptive prompt: what it remembers, and the blend that it chooses for each frame.
+
+The dye draws the scene from the auxiliary modality in the colours that the target and its
+surroundings had when they were last clear. So λ can rise as colour fails, and the target still
+looks as the tracker remembers it.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from protrack_jax import rare
+from protrack_jax.adaptive import cues, samples
+from protrack_jax.adaptive.cues import Cue
+from protrack_jax.adaptive.exposure import MAX_GAIN, Exposure, meter
+from protrack_jax.boxes import Box
+from protrack_jax.frame import Frame
+from protrack_jax.prompt import Array, Levels, intensity
+from protrack_jax.tracker import ABSENT_BELOW
+
+USELESS, USEFUL = 0.15, 0.45  # the worth of a cue at which λ starts to rise, and stops
+CONTRAST = 120.0  # the least distance between the dye's two colours
+COLOR_RATE = 0.05
+_TINT = np.array([8, 0, -4], np.float32)  # the way to lean when the target has no colour of its own
+
+
+class Settings(NamedTuple):
+    """All are traced, so an ablation compiles nothing."""
+
+    clear_lam: float = 0.25  # of a useful modality, while colour shows the target well
+    blind_lam: float = 0.85  # and while it shows nothing
+    max_gain: float = MAX_GAIN
+
+
+class Memory(NamedTuple):
+    settings: Settings
+    box: Box  # where the target was last seen
+    colors: jax.Array  # [surroundings, target] in RGB, after the lift
+    cues: dict[str, Cue]
+
+
+class Paint(NamedTuple):
+    """One frame's prompt. It takes the place of `Frame.prompt`."""
+
+    weights: dict[str, jax.Array]  # λ of each auxiliary modality
+    exposure: Exposure
+    blindness: jax.Array
+    dye: jax.Array  # [unlike the target, like it] in RGB
+    cues: dict[str, Cue]
+
+    def blend(self, pixels: Mapping[str, Array], levels: Mapping[str, Levels]) -> jax.Array:
+        color = blended = self.exposure.lift(pixels["color"])
+        for name, weight in self.weights.items():
+            readings = _readings(name, pixels[name], levels[name])
+            like = cues.likeness(self.cues[name], name, readings)[..., None]
+            dyed = self.dye[0] + like * (self.dye[1] - self.dye[0])
+            blended += jnp.where(jnp.isnan(readings), 0, weight)[..., None] * (dyed - color)
+        return jnp.round(blended)
+
+
+def start(settings: Settings, frame: Frame, box: Box) -> Memory:
+    settings = settings if frame.levels else Settings(max_gain=1)  # colour alone stays as it is
+    settings = Settings(*map(jnp.float32, settings))
+    exposure, _ = meter(frame, box, settings.max_gain)
+    known = {name: cues.start(name, _around(frame, name, box)) for name in frame.levels}
+    return Memory(settings, box, _colors(frame, box, exposure), known)
+
+
+def choose(memory: Memory, frame: Frame) -> Paint:
+    """The prompt for a new frame, before the tracker has seen it."""
+    clear_lam, blind_lam, max_gain = memory.settings
+    exposure, blindness = meter(frame, memory.box, max_gain)
+    known = {
+        name: cues.refresh(cue, name, _around(frame, name, memory.box))
+        for name, cue in memory.cues.items()
+    }
+    uses = {n: ((cue.worth - USELESS) / (USEFUL - USELESS)).clip(0, 1) for n, cue in known.items()}
+    lam = (clear_lam + blindness * (blind_lam - clear_lam)) / jnp.maximum(sum(uses.values()), 1)
+
+    surroundings, target = memory.colors
+    apart = target - surroundings + _TINT
+    apart *= jnp.maximum(CONTRAST / (jnp.linalg.norm(apart) + 1e-6), 1)
+    target = (surroundings + apart).clip(0, 255)
+    dye = jnp.stack([(target - apart).clip(0, 255), target])
+    return Paint({name: lam * use for name, use in uses.items()}, exposure, blindness, dye, known)
+
+
+def learn(memory: Memory, paint: Paint, frame: Frame, box: Box, score: jax.Array) -> Memory:
+    """Take in where the tracker found the target, if it did."""
+    known = {n: cues.learn(cue, n, _around(frame, n, box)) for n, cue in paint.cues.items()}
+    change = _colors(frame, box, paint.exposure) - memory.colors
+    colors = memory.colors + COLOR_RATE * (1 - paint.blindness) ** 2 * change
+    return rare.select(score >= ABSENT_BELOW, Memory(memory.settings, box, colors, known), memory)
+
+
+def _colors(frame: Frame, box: Box, exposure: Exposure) -> jax.Array:
+    color = exposure.lift(samples.around(frame, "color", box))
+    return jnp.stack([color[samples.OUTSIDE].mean(axis=0), color[samples.CORE].mean(axis=0)])
+
+
+def _around(frame: Frame, name: str, box: Box) -> jax.Array:
+    return _readings(name, samples.around(frame, name, box), frame.levels[name])
+
+
+def _readings(name: str, pixels: Array, levels: Levels) -> jax.Array:
+    """One number a pixel, and NaN where the sensor has no reading."""
+    values = intensity(name, pixels, levels)
+    return jnp.where((values <= 0) & (name == "depth"), jnp.nan, values)

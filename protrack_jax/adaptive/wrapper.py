@@ -1,0 +1,81 @@
+"""The adaptive prompt in front of any tracker."""
+
+import functools
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from protrack_jax.adaptive import paint
+from protrack_jax.boxes import Box
+from protrack_jax.following import FINISH_TIMEOUT_S, Report
+from protrack_jax.frame import Frame, pad_frame
+from protrack_jax.tracker import Estimate, Params, State, Tracker
+
+# Jitted, so that `init` and `locate` share their traces, and the live follower can call them.
+_choose, _learn = jax.jit(paint.choose), jax.jit(paint.learn)
+
+
+class AdaptiveState(NamedTuple):
+    tracker: State
+    memory: paint.Memory
+
+
+class Findings(NamedTuple):
+    """An estimate's `reuse`."""
+
+    paint: paint.Paint
+    tracker: object
+
+
+@functools.cache
+def adaptive(tracker: Tracker, settings: paint.Settings = paint.Settings()) -> Tracker:  # noqa: B008
+    """The same tracker, with the same parameters, on frames that are prompted adaptively."""
+
+    def init(params: Params, frame: Frame, box: Box) -> AdaptiveState:
+        memory = paint.start(settings, frame, box)
+        painted = frame._replace(prompt=_choose(memory, frame))
+        return AdaptiveState(tracker.init(params, painted, box), memory)
+
+    def locate(params: Params, state: AdaptiveState, frame: Frame) -> Estimate:
+        chosen = _choose(state.memory, frame)
+        estimate = tracker.locate(params, state.tracker, frame._replace(prompt=chosen))
+        return estimate._replace(reuse=Findings(chosen, estimate.reuse))
+
+    def update(
+        params: Params, state: AdaptiveState, frame: Frame, estimate: Estimate
+    ) -> AdaptiveState:
+        chosen, reuse = estimate.reuse
+        painted, own = frame._replace(prompt=chosen), estimate._replace(reuse=reuse)
+        memory = _learn(state.memory, chosen, frame, estimate.box, estimate.score)
+        return AdaptiveState(tracker.update(params, state.tracker, painted, own), memory)
+
+    return Tracker(init, locate, update, live=tracker.live and functools.partial(_Live, tracker))
+
+
+class _Live:
+    """In front of a tracker's own `Follower`. It learns from each box as first reported."""
+
+    def __init__(
+        self, tracker: Tracker, params: Params, state: AdaptiveState, first: Frame
+    ) -> None:
+        assert tracker.live
+        self._memory, padded = state.memory, pad_frame(first)
+        chosen = _choose(state.memory, padded)
+        _learn(state.memory, chosen, padded, np.ones(4, np.float32), np.float32(0))  # compiles it
+        self._follower = tracker.live(params, state.tracker, first._replace(prompt=chosen))
+
+    @property
+    def settled(self) -> int:
+        return self._follower.settled
+
+    def update(self, frame: Frame) -> list[Report]:
+        padded = pad_frame(frame)
+        chosen = _choose(self._memory, padded)
+        reports = self._follower.update(frame._replace(prompt=chosen))
+        box, score = reports[-1].box.astype(np.float32), np.float32(reports[-1].score)
+        self._memory = _learn(self._memory, chosen, padded, box, score)
+        return reports
+
+    def finish(self, timeout: float = FINISH_TIMEOUT_S) -> list[Report]:
+        return self._follower.finish(timeout)
