@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from protrack_jax.live import LiveTracker
     from protrack_jax.prompt import apply_prompt
     from protrack_jax.trackers import load_tracker
+    from protrack_jax.trackers.outside import adapt_tracker
     from protrack_jax.trackers.refine import with_refiner
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "LiveTracker",
     "Report",
     "Track",
+    "adapt_tracker",
     "apply_prompt",
     "load_tracker",
     "track",
@@ -33,6 +35,7 @@ _HOMES = {
     "LiveTracker": "live",
     "Report": "following",
     "Track": "api",
+    "adapt_tracker": "trackers.outside",
     "apply_prompt": "prompt",
     "load_tracker": "trackers",
     "track": "api",

@@ -7,7 +7,7 @@ from pathlib import Path
 from protrack_jax.evaluation.study import NoColumns, Study, main
 
 SEED = 0
-SCRIPTS = [f"table{n}" for n in (1, 3, 4, 5, 6, 7)] + [f"figure{n}" for n in range(5, 10)]
+SCRIPTS = [f"table{n}" for n in (1, 3, 4, 5, 6, 7, 8)] + [f"figure{n}" for n in range(5, 10)]
 
 
 def make(study: Study) -> None:

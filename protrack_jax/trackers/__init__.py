@@ -49,7 +49,8 @@ def make_tracker(
     path = None if checkpoint is None else Path(checkpoint)
     runtime.enable_compilation_cache()
     params = jax.device_put(spec.load(config, path))
-    return LoadedTracker(name, config, path, _build(name, config), params)
+    shown = _outside().short_name(name) if ":" in name else name
+    return LoadedTracker(shown, config, path, _build(name, config), params)
 
 
 def as_loaded(tracker: str | LoadedTracker) -> LoadedTracker:
@@ -57,8 +58,13 @@ def as_loaded(tracker: str | LoadedTracker) -> LoadedTracker:
 
 
 def find_spec(name: str) -> TrackerSpec:
+    if ":" in name:
+        return _outside().spec_of(name)
     if name not in TRACKER_MODULES:
-        raise InputError(f"unknown tracker {name!r}; choose one of {', '.join(TRACKER_MODULES)}")
+        raise InputError(
+            f"unknown tracker {name!r}; choose one of {', '.join(TRACKER_MODULES)}, "
+            "or give an outside one as MODULE:NAME"
+        )
     return importlib.import_module(TRACKER_MODULES[name]).SPECS[name]
 
 
@@ -78,6 +84,10 @@ def configure(defaults: Any, settings: Mapping[str, Any]) -> Any:
 def _build(name: str, config: Any) -> Tracker:
     """The same functions for the same settings, so that jit finds their compiled programs."""
     return find_spec(name).build(config)
+
+
+def _outside() -> Any:
+    return importlib.import_module(f"{__name__}.outside")  # which imports this module
 
 
 def _convert(key: str, value: Any, kind: Any) -> Any:

@@ -60,9 +60,8 @@ def refine(tracker: Tracker, config: stark.StarkConfig) -> Tracker:
     def update(
         params: Params, state: RefinedState, frame: Frame, estimate: Estimate
     ) -> RefinedState:
-        # The tracker goes on from its own box, unless an outer wrapper has put another in place.
         coarse, fine_box = estimate.reuse
-        box = jnp.where((estimate.box == fine_box).all(), coarse.box, estimate.box)
+        box = unless_replaced(coarse.box, fine_box, estimate)
         own = coarse._replace(box=box, score=estimate.score)
         return RefinedState(
             tracker.update(params[0], state.tracker, frame, own),
@@ -70,3 +69,8 @@ def refine(tracker: Tracker, config: stark.StarkConfig) -> Tracker:
         )
 
     return Tracker(init, locate, update)
+
+
+def unless_replaced(own: Box, reported: Box, estimate: Estimate) -> Box:
+    """A part goes on from its own box, unless an outer wrapper has replaced the reported one."""
+    return jnp.where((estimate.box == reported).all(), own, estimate.box)

@@ -1,0 +1,64 @@
+"""Table 8: each pretrained tracker without and with the prompt.
+
+--checkpoint is a folder of checkpoints. A tracker whose weights are not there is listed as not run.
+"""
+
+import sys
+
+from protrack_jax.evaluation import roster
+from protrack_jax.evaluation.comparison import RESAMPLES, bootstrap
+from protrack_jax.evaluation.study import Study, Variant, main
+from protrack_jax.evaluation.table_files import Cell, Table
+
+SEED = 0
+PAPER = {  # F-score on DepthTrack, without and with the prompt
+    "atom": (0.313, 0.349),
+    "dimp50": (0.377, 0.431),
+    "prdimp50": (0.392, 0.402),
+    "transt": (0.489, 0.504),
+    "keeptrack": (0.509, 0.542),
+    "stark_rgbd": (0.550, 0.578),  # from Table 7
+}
+USUAL = (*PAPER, "super_dimp", "sam2", "fdsst", "kcf", "ptav")
+
+
+def make(study: Study) -> None:
+    from protrack_jax.weights.official import where_to_get
+
+    [column] = study.columns("depthtrack")
+    rows: list[list[Cell]] = []
+    lacking: list[str] = []
+    for name, tracker in roster.load_each(study.args, roster.chosen(study.args, USUAL)):
+        quoted = PAPER.get(name, (None, None)) if column.paper else ()
+        if isinstance(tracker, list):
+            lacking.append(f"{name} was not run. It needs {'; '.join(map(where_to_get, tracker))}")
+            rows.append([name, "not run", "not run", None, *quoted])
+            continue
+        outcomes = study.measure(
+            [column], [Variant(lam=0, tracker=tracker), Variant(tracker=tracker)]
+        )
+        plain, prompted = (outcome.report for [outcome] in outcomes)
+        assert plain and prompted, "a column has annotated sequences"
+        scores = (report.scores.get("f_score") for report in (plain, prompted))
+        gain = bootstrap(prompted, plain, study.seed).get("f_score")
+        rows.append([tracker.name, *scores, gain, *quoted])
+
+    header = ["", "Colour only", "With prompt", "Difference"]
+    notes = [
+        f"F-scores, measured on {column.extent}.",
+        f"Brackets: 95% interval, from {RESAMPLES} paired bootstrap resamples of the sequences "
+        "(none for a single sequence).",
+    ]
+    if column.paper:
+        header += ["Colour only,\npaper (quoted)", "With prompt,\npaper (quoted)"]
+        notes.append("Quoted figures are the paper's, on the whole benchmark.")
+    else:
+        notes.append("This is not the paper's data, so the scores do not compare with the paper's.")
+    if lacking:
+        notes += [*lacking, "Put those files in one folder, and give it as --checkpoint."]
+    title = f"Table 8. More pretrained trackers, on {study.describe([column])}"
+    study.publish("table8", Table(title, header, rows, notes))
+
+
+if __name__ == "__main__":
+    sys.exit(main(make, __doc__, SEED, add_arguments=roster.add_trackers_flag))
