@@ -1,0 +1,197 @@
+"""Time every way into the product on generated clips, each in a fresh process. Prints Markdown.
+
+python speed/doors.py trackers --trackers kcf "sam2 --set precision=float32" --inputs 480p 4K
+python speed/doors.py commands      # --help, score, and a dataset build against cp
+python speed/doors.py memory        # at ten times the length
+python speed/doors.py accelerator   # agreement with the CPU, one sequence, and batches
+"""
+
+import argparse
+import json
+import os
+import re
+import shlex
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from inputs import INPUTS, VGA, Input, write_clips
+from tabulate import tabulate
+
+from protrack_jax.io.box_files import read_boxes
+
+PROTRACK = (sys.executable, "-m", "protrack_jax")
+DOORS = ("decoding", "track", "api", "live", "evaluate")
+Rows = Iterator[list[str]]  # the header first
+
+
+class Timing(NamedTuple):
+    seconds: float  # from launch to exit
+    megabytes: float  # at the peak
+    printed: str
+
+    @property
+    def fps(self) -> float:
+        """As the door itself reports it: without start-up."""
+        return float(re.findall(r"(?:Tracked|frames) at ([\d.]+)", self.printed)[-1])
+
+    def __str__(self) -> str:
+        return f"{self.fps:,.{0 if self.fps >= 100 else 1}f} ({self.seconds:.1f} s)"
+
+
+def launch(*words: object, **environment: str) -> Timing:
+    began = time.perf_counter()
+    with subprocess.Popen(
+        list(map(str, words)),
+        env=os.environ | environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+    ) as process:
+        assert process.stdout
+        printed = process.stdout.read().decode()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(printed)
+    return Timing(time.perf_counter() - began, usage.ru_maxrss / 1024, printed)
+
+
+def command(door: str, tracker: str, clips: Path, out: Path) -> list[object]:
+    flags, clip = ["--tracker", *shlex.split(tracker)], clips / "clip0"
+    if door == "track":
+        sources = ["--color", clip / "color", "--thermal", clip / "thermal"]
+        return [*PROTRACK, door, *sources, "--box", clip / "groundtruth.txt", *flags, "--out", out]
+    if door == "evaluate":
+        return [*PROTRACK, door, "--benchmark=clips", "--manual_dir", clips, *flags, "--out", out]
+    if door == "build":
+        return [
+            sys.executable,
+            "-m",
+            "data_builders",
+            "clips",
+            "--manual_dir",
+            clips,
+            "--data_dir",
+            out,
+        ]
+    return [sys.executable, Path(__file__).with_name("in_process.py"), door, clip, *flags]
+
+
+def through(door: str, tracker: str, clips: Path, *more: object) -> Timing:
+    with tempfile.TemporaryDirectory(dir=clips.parent) as out:
+        return launch(*command(door, tracker, clips, Path(out)), *more)
+
+
+def warm_up(args: argparse.Namespace, doors: list[str], tracker: str, shape: Input) -> None:
+    """Fill the caches of weights and compiled programs."""
+    short = write_clips(args.root, shape._replace(frames=2, clips=len(shape.sizes)))
+    for door in () if args.warm else doors:
+        through(door, tracker, short)
+
+
+def trackers(args: argparse.Namespace) -> Rows:
+    yield ["Tracker", "Input", *args.doors]
+    for tracker in args.trackers:
+        for name in args.inputs:
+            shape = INPUTS[name]._replace(frames=min(INPUTS[name].frames, args.frames))
+            doors = [door for door in args.doors if shape.clips == 1 or door == "evaluate"]
+            warm_up(args, doors, tracker, shape)
+            clips = write_clips(args.root, shape)
+            cells = {door: str(through(door, tracker, clips)) for door in doors}
+            yield [tracker, name, *(cells.get(door, "") for door in args.doors)]
+
+
+def commands(args: argparse.Namespace) -> Rows:
+    def median(*words: object) -> str:
+        return f"{statistics.median(launch(*words).seconds for _ in range(5)):.2f} s"
+
+    yield ["Command", "Launch to exit"]
+    for words in (["--help"], ["track", "--help"], ["evaluate", "--help"]):
+        yield [f"`protrack {' '.join(words)}`", median(*PROTRACK, *words)]
+    clips = write_clips(args.root, Input((VGA,), 1000, clips=30))
+    with tempfile.TemporaryDirectory(dir=args.root) as results:
+        for clip in clips.glob("clip*"):
+            Path(results, f"{clip.name}.txt").hardlink_to(clip / "groundtruth.txt")
+        paths = ["--annotations", clips, "--results", results]
+        yield [
+            "`protrack score`, 30,000 frames",
+            median(*PROTRACK, "score", "--benchmark=clips", *paths),
+        ]
+    gigabytes = sum(path.stat().st_size for path in clips.glob("clip*/*/*")) / 1e9
+    with tempfile.TemporaryDirectory(dir=args.root) as out:
+        copying = launch("cp", "-r", clips, out).seconds
+    yield [f"`cp -r` of those frames, {gigabytes:.1f} GB", f"{copying:.2f} s"]
+    building = through("build", "", clips).seconds
+    yield [
+        "Their dataset's build",
+        f"{building:.2f} s, {copying / building:.2f}× the speed of `cp`",
+    ]
+
+
+def memory(args: argparse.Namespace) -> Rows:
+    yield ["Door", "Input", "Peak", "At ten times that", "Change"]
+    one, many = Input((VGA,), 1000), Input((VGA,), 20, clips=20)
+    warm_up(args, ["track", "evaluate"], args.trackers[0], one)
+    cases = [
+        (door, "1,000 frames", one, one._replace(frames=10_000))
+        for door in ("track", "api", "evaluate", "build")
+    ]
+    for door, label, *shapes in [*cases, ("evaluate", "20 clips", many, many._replace(clips=200))]:
+        short, long = (
+            through(door, args.trackers[0], write_clips(args.root, s)).megabytes for s in shapes
+        )
+        yield [door, label, f"{short:.0f} MB", f"{long:.0f} MB", f"{long / short - 1:+.0%}"]
+
+
+def accelerator(args: argparse.Namespace) -> Rows:
+    """JAX's default device against its CPU. Batches are timed on their second run."""
+    batches = [f"Batch of {size}" for size in args.batch_sizes]
+    yield ["Tracker", "Device", "Largest difference from the CPU", "One sequence", *batches]
+    shape = Input((VGA,), min(args.frames, 500))
+    one = write_clips(args.root, shape)
+    for tracker in args.trackers:
+        with tempfile.TemporaryDirectory(dir=args.root) as out:
+            cpu, device = Path(out, "cpu"), Path(out, "device")
+            launch(*command("track", tracker, one, cpu), JAX_PLATFORMS="cpu")
+            alone = launch(*command("track", tracker, one, device))
+            gap = np.abs(read_boxes(cpu / "boxes.csv") - read_boxes(device / "boxes.csv")).max()
+            name = json.loads((device / "run.json").read_bytes())["device"]
+        rates = []
+        for size in args.batch_sizes:
+            clips = write_clips(args.root, shape._replace(clips=2 * size))
+            rates.append(
+                [through("evaluate", tracker, clips, "--batch_size", size) for _ in "12"][1]
+            )
+        yield [tracker, name, f"{gap:.3f} px", *map(str, [alone, *rates])]
+
+
+def main() -> None:
+    tables = {table.__name__: table for table in (trackers, commands, memory, accelerator)}
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("table", choices=tables)
+    parser.add_argument("--trackers", nargs="+", default=["kcf"], help="each with its own flags")
+    parser.add_argument("--inputs", nargs="+", choices=INPUTS, default=list(INPUTS))
+    parser.add_argument("--doors", nargs="+", choices=DOORS, default=list(DOORS))
+    parser.add_argument("--frames", type=int, default=10_000, help="at most, in each clip")
+    parser.add_argument("--batch_sizes", nargs="+", type=int, default=[8, 32, 128])
+    parser.add_argument("--root", type=Path, help="keep the generated clips here")
+    parser.add_argument("--warm", action="store_true", help="the caches are filled already")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        args.root = args.root or Path(scratch)
+        rows = []
+        for row in tables[args.table](args):
+            print(*row, sep="  ", file=sys.stderr)
+            rows.append(row)
+    print(tabulate(rows, "firstrow", "github", disable_numparse=True))
+
+
+if __name__ == "__main__":
+    main()

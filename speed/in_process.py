@@ -1,0 +1,49 @@
+"""Print the frames a second of one Python door on one clip. `doors.py` launches this."""
+
+import argparse
+import time
+from collections import deque
+from pathlib import Path
+
+import numpy as np
+
+import protrack_jax
+from protrack_jax import runner
+from protrack_jax.cli import flags
+from protrack_jax.io.box_files import read_boxes
+from protrack_jax.io.recording import Recording
+from protrack_jax.prefetch import in_parallel
+
+_HELD = 22  # frames kept in memory for the live object: one sway, there and back
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("door", choices=["decoding", "api", "live"])
+    parser.add_argument("clip", type=Path)
+    flags.add_tracker_flags(parser)
+    args = parser.parse_args()
+    color, thermal = args.clip / "color", args.clip / "thermal"
+    boxes = read_boxes(args.clip / "groundtruth.txt")
+    if args.door == "decoding":
+        began = time.perf_counter()
+        loaders = Recording({"color": color, "thermal": thermal})
+        deque(in_parallel(loaders, 2 * runner.DECODE_THREADS, runner.DECODE_THREADS), 0)
+    elif args.door == "api":
+        loaded = flags.tracker_from(args)
+        protrack_jax.track(color, boxes[0], thermal=thermal, tracker=loaded, frames=2)
+        began = time.perf_counter()
+        protrack_jax.track(color, boxes[0], thermal=thermal, tracker=loaded)
+    else:
+        held = [load() for load in Recording({"color": color, "thermal": thermal}, _HELD)]
+        live = protrack_jax.LiveTracker(flags.tracker_from(args))
+        live.start(held[0], boxes[0])
+        began = time.perf_counter()
+        for index in np.arange(1, len(boxes)) % len(held):
+            live.update(held[index])
+        live.finish()
+    print(f"Tracked at {(len(boxes) - 1) / (time.perf_counter() - began):.1f}")
+
+
+if __name__ == "__main__":
+    main()
