@@ -19,6 +19,7 @@ from protrack_jax.prompt import Prompt, dye
 from protrack_jax.resume import Carries, fingerprint
 from protrack_jax.tracker import ABSENT_BELOW, State
 from protrack_jax.trackers import LoadedTracker
+from protrack_jax.trackers.outside import keeps_own_state
 
 _dye = jax.jit(dye, static_argnums=0)
 
@@ -51,6 +52,8 @@ def track_into(
             length = runner.chunk_length(first)
             rehearsal = 10 if loaded.tracker.live else 1  # PTAV runs that far before it verifies
             state = runner.begin(loaded.tracker, loaded.params, first, box, length, rehearsal)
+            if keeps_own_state(loaded.params):  # which cannot be saved
+                save_every = np.inf
             carries = Carries(folder.carries, first, save_every)
             if folder.resumable:
                 state = _catch_up(folder, carries, state, first, jobs, draw if video else None)

@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_batch_flag(parser)
     flags.add_tracker_flags(parser)
-    flags.add_prompt_flags(parser)
+    flags.add_prompt_flags(parser, "fixed")
     hosts = parser.add_argument_group("several hosts, which must share --out")
     hosts.add_argument(
         "--distributed", action="store_true", help="take the layout from the TPU pod, Slurm or MPI"
@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
     host = hosts.join(args.distributed, args.coordinator, args.num_processes, args.process_id)
     if args.overwrite and host.count > 1:
         raise InputError("--overwrite is for one process; choose another --out, or empty it first")
-    job = Run(split, flags.tracker_from(args), tuple(flags.lam_from(args)), args.colormap)
+    job = Run(split, flags.tracker_from(args), flags.prompt_from(args))
     folder = job.open_folder(args.out, args.overwrite)
     failures = track_runs([(job, folder)], args.batch_size, host)
     hosts.leave(host)

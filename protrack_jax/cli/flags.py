@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from protrack_jax.errors import InputError
-from protrack_jax.modalities import COLORMAPS, DEFAULT_LAM
+from protrack_jax.modalities import COLORMAPS, DEFAULT_LAM, PROMPTS
 from protrack_jax.tracker_names import DEFAULT_TRACKER, TRACKER_MODULES
 
 if TYPE_CHECKING:
+    from protrack_jax.prompt_choice import PromptChoice
     from protrack_jax.trackers import LoadedTracker
 
 
@@ -34,18 +35,24 @@ def add_tracker_flags(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_prompt_flags(parser: argparse.ArgumentParser) -> None:
+def add_prompt_flags(parser: argparse.ArgumentParser, default: str = "adaptive") -> None:
+    parser.set_defaults(default_prompt=default)
     group = parser.add_argument_group("prompt")
     group.add_argument(
-        "--prompt", choices=["fixed"], default="fixed", help="the paper's prompt, with a fixed λ"
+        "--prompt",
+        choices=PROMPTS,
+        type=str.lower,
+        help=f"ours, which chooses λ for each frame, or the paper's (default: {default})",
     )
     group.add_argument(
         "--lam",
         metavar="L",
-        help=f"the auxiliary modality's weight in [0, 1] (default: {DEFAULT_LAM}); "
+        help=f"use the fixed prompt, with this weight in [0, 1] (default: {DEFAULT_LAM}); "
         "A,B for two sources, in the order depth, thermal, event",
     )
-    group.add_argument("--colormap", choices=COLORMAPS, default="jet", type=str.lower)
+    group.add_argument(
+        "--colormap", choices=COLORMAPS, type=str.lower, help="use it with this dye (default: jet)"
+    )
 
 
 def tracker_from(args: argparse.Namespace) -> "LoadedTracker":
@@ -68,10 +75,11 @@ def settings_from(args: argparse.Namespace) -> dict[str, str]:
     return settings
 
 
-def lam_from(args: argparse.Namespace) -> list[float]:
-    if args.lam is None:
-        return [DEFAULT_LAM]
+def prompt_from(args: argparse.Namespace) -> "PromptChoice":
+    from protrack_jax.prompt_choice import choose_prompt
+
     try:
-        return [float(weight) for weight in args.lam.split(",")]
+        lam = None if args.lam is None else [float(weight) for weight in args.lam.split(",")]
     except ValueError:
         raise InputError(f"--lam is {args.lam!r}; give a number from 0 to 1") from None
+    return choose_prompt(args.prompt, lam, args.colormap, args.default_prompt)

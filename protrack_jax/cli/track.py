@@ -69,7 +69,6 @@ def run(args: argparse.Namespace) -> int:
     from protrack_jax.io.box_files import first_box
     from protrack_jax.io.recording import Recording
     from protrack_jax.io.stream import is_stream, public_name
-    from protrack_jax.prompt import make_prompt
     from protrack_jax.tracking_job import track_into
 
     box = None if args.box is None else first_box(args.box, args.start)
@@ -77,8 +76,8 @@ def run(args: argparse.Namespace) -> int:
     sources = {name: path for name in ("color", *AUXILIARY) if (path := getattr(args, name))}
     if "color" not in sources:
         raise InputError("--color is empty; give a folder of images or a video file")
-    lam = flags.lam_from(args)
-    prompt = make_prompt(sources, lam, args.colormap)
+    choice = flags.prompt_from(args)
+    prompt = choice.prompt(sources)
     size = _event_size(args.event_size) if args.event_size else None
     recording = Recording(
         sources, args.frames, start=args.start, times=args.times, fps=args.fps, event_size=size
@@ -90,7 +89,7 @@ def run(args: argparse.Namespace) -> int:
     events = {"times": args.times and str(args.times.resolve()), "fps": args.fps, "size": size}
     settings = {
         **loaded.describe(),
-        "prompt": {"kind": args.prompt, "lam": lam, "colormap": args.colormap},
+        "prompt": choice.describe(),
         "sources": {
             name: public_name(source) if is_stream(source) else str(Path(source).resolve())
             for name, source in sources.items()
@@ -107,7 +106,7 @@ def run(args: argparse.Namespace) -> int:
     with _on_first_interrupt(recording.stop) if recording.is_live else contextlib.nullcontext():
         fps = track_into(
             folder,
-            loaded,
+            loaded._replace(tracker=choice.adapt(loaded.tracker, sources)),
             recording,
             box,
             prompt,

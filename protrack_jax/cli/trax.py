@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "(default: %(default)s)",
     )
     flags.add_tracker_flags(parser)
-    flags.add_prompt_flags(parser)
+    flags.add_prompt_flags(parser, "fixed")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -24,6 +24,7 @@ def run(args: argparse.Namespace) -> int:
     loaded = flags.tracker_from(args)
     # Every box must be final when it is sent, so a verifier gets no thread of its own.
     in_turn = loaded._replace(tracker=loaded.tracker._replace(live=None))
-    live = LiveTracker(in_turn, lam=flags.lam_from(args), colormap=args.colormap)
+    settings = flags.prompt_from(args).describe()
+    live = LiveTracker(in_turn, prompt=settings.pop("kind"), **settings)
     serve(live, loaded.name, args.channels)
     return 0

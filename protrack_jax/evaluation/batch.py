@@ -16,6 +16,7 @@ from protrack_jax.evaluation.feeding import Job, LayoutChanged, feed
 from protrack_jax.evaluation.lanes import Lanes, OneLane
 from protrack_jax.prefetch import one_ahead
 from protrack_jax.tracker import Params, Tracker
+from protrack_jax.trackers.outside import keeps_own_state
 
 MAX_DEFAULT_BATCH = 32
 
@@ -40,7 +41,7 @@ def track_jobs(
     for alike in by_layout.values():
         devices = min(jax.local_device_count(), len(alike))
         per_device = min(batch_size or _default_batch(alike, devices), -(-len(alike) // devices))
-        single = devices * per_device == 1
+        single = devices * per_device == 1 or keeps_own_state(params)
         lanes = OneLane(tracker, params) if single else Lanes(tracker, params, devices, per_device)
         for job, outcome in _track(lanes, alike, on_frames):
             if isinstance(outcome, LayoutChanged):

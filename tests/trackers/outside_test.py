@@ -74,7 +74,7 @@ class OutsideTest(FolderTest):
 
     def test_a_class_in_a_file_is_evaluated_by_name(self):
         (self.tmp / "mine.py").write_text(DRIFTER_FILE)
-        data = "--benchmark", "synthetic", "--sequences", 1, "--frames", 4
+        data = "--benchmark", "synthetic", "--sequences", 1, "--frames", 4, "--batch_size", 3
         self.succeed(
             "evaluate", *data, "--tracker", f"{self.tmp}/mine.py:Drifter", "--out", self.tmp
         )
