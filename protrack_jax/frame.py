@@ -1,5 +1,8 @@
 """One moment of a recording, in the fixed shapes that a compiled tracker takes."""
 
+import functools
+import weakref
+from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -73,7 +76,7 @@ def stack_frames(frames: Sequence[Frame], length: int | None = None) -> Frame:
     length = length or len(frames)
     canvases = {}
     for name, canvas, channels, dtype in layout(frames[0]):
-        canvases[name] = _aligned_zeros((length, canvas, channels), np.dtype(dtype))
+        canvases[name] = _aligned((length, canvas, channels), np.dtype(dtype))
         for row, frame in zip(canvases[name], frames, strict=False):
             row[: len(frame.pixels[name])] = frame.pixels[name]
     rest = [frame._replace(pixels={}) for frame in frames]
@@ -138,8 +141,23 @@ def _in_metres(depth: np.ndarray) -> np.ndarray:
     return depth / 1000 if 20 * (readings < _MILLIMETRES_FROM).sum() < readings.size else depth
 
 
-def _aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+def _aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """Memory that earlier frames have let go of. Fresh pages cost three times the copy into them.
+
+    So a canvas may hold anything beyond its frame's pixels.
+    """
     size = int(np.prod(shape)) * dtype.itemsize
-    raw = np.zeros(size + _ALIGNMENT, np.uint8)
+    spares = _spares(size)
+    try:
+        raw = spares.pop()
+    except IndexError:
+        raw = np.zeros(size + _ALIGNMENT, np.uint8)
     start = -raw.ctypes.data % _ALIGNMENT
-    return raw[start : start + size].view(dtype).reshape(shape)
+    lent = np.frombuffer(raw.data[start : start + size], dtype)  # every view keeps this one alive
+    weakref.finalize(lent, spares.append, raw)
+    return lent.reshape(shape)
+
+
+@functools.lru_cache(maxsize=8)
+def _spares(size: int) -> deque[np.ndarray]:
+    return deque(maxlen=6)

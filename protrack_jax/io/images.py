@@ -78,15 +78,19 @@ def decode_image(data: bytes, modality: str, name: str) -> np.ndarray:
     if data.startswith(np.lib.format.MAGIC_PREFIX):
         with reading_arrays(name):
             return np.load(io.BytesIO(data))
-    as_stored = _has_readings(data, name) or modality != "color"
-    flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR if as_stored else cv2.IMREAD_COLOR_RGB
+    mode = _checked_mode(data, name)
+    # Asking for RGB saves a pass over the pixels, but would triple a grey image.
+    rgb = mode == "RGB" or (modality == "color" and not mode.startswith("I"))
+    flags = cv2.IMREAD_COLOR_RGB if rgb else cv2.IMREAD_ANYCOLOR
+    if modality != "color" or not rgb:
+        flags |= cv2.IMREAD_ANYDEPTH
     try:
         image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     except cv2.error:  # empty, or claiming more pixels than OpenCV allows
         image = None
     if image is None:
         raise InputError(f"{name} is damaged or not an image; replace that frame")
-    if as_stored and image.ndim == 3:
+    if not rgb and image.ndim == 3:
         image = cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
     return as_picture(image) if modality == "color" else image
 
@@ -112,8 +116,8 @@ def reading_arrays(source: object) -> Iterator[None]:
         ) from None
 
 
-def _has_readings(data: bytes, name: str) -> bool:
-    """Whether the header says 16-bit grey. A huge image is refused here, before it is decoded."""
+def _checked_mode(data: bytes, name: str) -> str:
+    """Pillow's name for the kind of pixel. A huge image is refused here, before it is decoded."""
     try:
         header = PIL.Image.open(io.BytesIO(data))
     except PIL.Image.DecompressionBombError:
@@ -121,9 +125,9 @@ def _has_readings(data: bytes, name: str) -> bool:
             f"{name} is far over the limit of {limits.MAX_PIXELS:,} pixels; scale it down"
         ) from None
     except (OSError, ValueError):  # OpenCV reads more kinds than Pillow, and has the last word
-        return False
+        return ""
     limits.check_size(name, *header.size)
-    return header.mode.startswith("I")
+    return header.mode
 
 
 def _refuse_strays(folder: Path, names: list[str], numbers: list[tuple[int, ...]]) -> None:

@@ -99,6 +99,12 @@ class FoldersTest(Folder):
         data = encoded(".png", gain * LEVELS.astype(np.uint16) + offset)
         np.testing.assert_array_equal(decode_image(data, "color", ""), LEVELS)
 
+    @parameterized.product(suffix=(".png", ".tiff", ".ppm"), gain=(np.uint8(1), np.uint16(257)))
+    def test_three_channels_keep_their_order_and_depth(self, suffix, gain):
+        data = encoded(suffix, gain * COLOR[..., ::-1])
+        np.testing.assert_array_equal(decode_image(data, "thermal", ""), gain * COLOR)
+        np.testing.assert_array_equal(decode_image(data, "color", ""), COLOR)
+
     def test_a_photograph_is_turned_upright(self):
         exif = PIL.Image.Exif()
         exif[0x0112] = 6

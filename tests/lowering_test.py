@@ -1,0 +1,50 @@
+"""The scan and the batch lower for CUDA and TPU. That takes only shapes, and no such device."""
+
+from unittest import mock
+
+import jax
+import numpy as np
+from absl.testing import parameterized
+from jax.sharding import Mesh
+
+from protrack_jax import InputError, runner
+from protrack_jax.evaluation import lanes
+from protrack_jax.frame import make_frame, pad_frame, stack_frames
+from protrack_jax.prompt import make_prompt
+from protrack_jax.trackers import load_tracker
+from tests.support import temporary_folder
+from tests.trackers.stark.support import TINY_FLAGS, save_params, tiny_params
+
+PLATFORMS = ("cuda", "tpu")
+LANES, STEPS = 2, 3
+
+
+class LoweringTest(parameterized.TestCase):
+    def load(self, name):
+        if name == "stark_small":
+            path = save_params(temporary_folder(self) / "tiny.safetensors", tiny_params())
+            return load_tracker(name, path, **dict(flag.split("=") for flag in TINY_FLAGS))
+        try:
+            return load_tracker(name, **{} if name == "kcf" else {"precision": "bfloat16"})
+        except InputError as error:
+            if "cannot download" not in str(error):
+                raise
+            self.skipTest(str(error))
+
+    @parameterized.parameters("kcf", "stark_small", "sam2", "ptav")
+    def test_lowers(self, name):
+        self.enter_context(mock.patch.object(jax, "default_backend", lambda: "gpu"))
+        loaded = self.load(name)
+        tracker, params = loaded.tracker, loaded.params
+        images = {"color": np.zeros((9, 9, 3), np.uint8), "depth": np.zeros((9, 9), np.uint16)}
+        frame = make_frame(images, make_prompt(images))
+        state = runner.start.eval_shape(tracker, params, pad_frame(frame), np.ones(4, np.float32))
+        inputs = state, stack_frames([frame], STEPS), np.int32(1)
+        batched = jax.tree.map(lambda x: jax.ShapeDtypeStruct((LANES, *x.shape), x.dtype), inputs)
+        mesh = Mesh(np.array(jax.devices()[:1]), ("lanes",))
+        for program, arguments, shape in (
+            (runner.scan_chunk, (tracker, params, *inputs), (STEPS, 4)),
+            (lanes._advance, (tracker, mesh, params, *batched), (LANES, STEPS, 4)),
+        ):
+            exported = jax.export.export(program, platforms=PLATFORMS)(*arguments)
+            self.assertEqual((exported.platforms, exported.out_avals[-2].shape), (PLATFORMS, shape))
