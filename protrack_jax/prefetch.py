@@ -25,7 +25,7 @@ def in_parallel(
                 pending.append(Future())
                 pending[-1].set_exception(error)
                 break
-            if len(pending) > ahead:
+            if len(pending) > max(ahead, threads):  # or large frames would leave threads idle
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

@@ -12,8 +12,8 @@ from protrack_jax.evaluation import lanes
 from protrack_jax.frame import make_frame, pad_frame, stack_frames
 from protrack_jax.prompt import make_prompt
 from protrack_jax.trackers import load_tracker
-from tests.support import temporary_folder
-from tests.trackers.stark.support import TINY_FLAGS, save_params, tiny_params
+from protrack_jax.trackers.stark import tracker as stark
+from tests.trackers.stark.support import TINY, tiny_params
 
 PLATFORMS = ("cuda", "tpu")
 LANES, STEPS = 2, 3
@@ -22,20 +22,20 @@ LANES, STEPS = 2, 3
 class LoweringTest(parameterized.TestCase):
     def load(self, name):
         if name == "stark_small":
-            path = save_params(temporary_folder(self) / "tiny.safetensors", tiny_params())
-            return load_tracker(name, path, **dict(flag.split("=") for flag in TINY_FLAGS))
+            config = stark.StarkConfig("bfloat16")
+            return stark.build(config), stark.prepare(TINY, tiny_params(), config)
         try:
-            return load_tracker(name, **{} if name == "kcf" else {"precision": "bfloat16"})
+            loaded = load_tracker(name, **{} if name == "kcf" else {"precision": "bfloat16"})
         except InputError as error:
             if "cannot download" not in str(error):
                 raise
             self.skipTest(str(error))
+        return loaded.tracker, loaded.params
 
     @parameterized.parameters("kcf", "stark_small", "sam2", "ptav")
     def test_lowers(self, name):
         self.enter_context(mock.patch.object(jax, "default_backend", lambda: "gpu"))
-        loaded = self.load(name)
-        tracker, params = loaded.tracker, loaded.params
+        tracker, params = self.load(name)
         images = {"color": np.zeros((9, 9, 3), np.uint8), "depth": np.zeros((9, 9), np.uint16)}
         frame = make_frame(images, make_prompt(images))
         state = runner.start.eval_shape(tracker, params, pad_frame(frame), np.ones(4, np.float32))

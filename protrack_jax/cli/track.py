@@ -70,6 +70,7 @@ def run(args: argparse.Namespace) -> int:
     from protrack_jax.io.recording import Recording
     from protrack_jax.io.stream import is_stream, public_name
     from protrack_jax.tracking_job import track_into
+    from protrack_jax.weights.digest import weights_digest
 
     box = None if args.box is None else first_box(args.box, args.start)
     require_range("--save_every", args.save_every, 0, math.inf)
@@ -89,6 +90,7 @@ def run(args: argparse.Namespace) -> int:
     events = {"times": args.times and str(args.times.resolve()), "fps": args.fps, "size": size}
     settings = {
         **loaded.describe(),
+        "weights": weights_digest(loaded),
         "prompt": choice.describe(),
         "sources": {
             name: public_name(source) if is_stream(source) else str(Path(source).resolve())

@@ -60,6 +60,7 @@ class _Reader:
         self.first, self._read = job.begin()
         shared = runner.chunk_length(self.first) * _FULL_CHUNKS // max(lanes, _FULL_CHUNKS)
         self.chunk_length = max(1, shared)
+        self._ahead = max(self.chunk_length, runner.DECODE_THREADS // lanes + 1)  # no thread idles
         self._decode_ahead()
 
     @property
@@ -76,7 +77,7 @@ class _Reader:
         return frames
 
     def _decode_ahead(self) -> None:
-        for offset in range(len(self._decoding), min(self.chunk_length, self.remaining)):
+        for offset in range(len(self._decoding), min(self._ahead, self.remaining)):
             self._decoding.append(self._pool.submit(self._read, self.position + offset))
 
 

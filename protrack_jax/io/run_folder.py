@@ -111,6 +111,7 @@ class RunFolder:
         earlier = self._earlier()
         if "complete" not in earlier:
             return "a run.json that another program wrote"
+        earlier.setdefault("weights", self._settings.get("weights"))  # once it was not recorded
         changed = [key for key, value in self._settings.items() if earlier.get(key) != value]
         if not changed:
             return None

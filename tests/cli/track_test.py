@@ -15,6 +15,7 @@ from protrack_jax.cli.main import main
 from protrack_jax.io.video import Video
 from tests import support
 from tests.benchmarks.downloads import call
+from tests.evaluation import toy
 
 
 class TrackTest(parameterized.TestCase):
@@ -183,6 +184,18 @@ class TrackTest(parameterized.TestCase):
             [path.name for path in self.root.glob("out/*")], ["boxes.csv", "run.json"]
         )
         self.assertNotEqual(files()["boxes.csv"], before["boxes.csv"])
+
+    def test_other_weights_at_the_same_path_are_other_settings(self):
+        self.enterContext(toy.registered())
+        for weights, status in (("1", 0), ("1", 0), ("2", 1)):
+            (self.root / "weights").write_text(weights)
+            self.assertEqual(self.track("--tracker toy --checkpoint weights")[0], status)
+
+    def test_a_folder_without_the_newer_keys_is_the_same_run(self):
+        self.track()
+        older = {k: v for k, v in self.summary().items() if k not in ("weights", "start", "events")}
+        (self.root / "out/run.json").write_text(json.dumps(older))
+        self.assertEqual(self.track()[0], 0)
 
     def test_help_imports_no_jax_and_tracking_no_tfds_or_torch(self):
         code = (
