@@ -19,9 +19,10 @@ def add_tracker_flags(parser: argparse.ArgumentParser) -> None:
         "--tracker",
         default=DEFAULT_TRACKER,
         metavar="NAME",
-        help=f"one of {', '.join(TRACKER_MODULES)} (default: %(default)s)",
+        help=f"one of {', '.join(TRACKER_MODULES)}; or an outside one, as MODULE:NAME or "
+        "FILE.py:NAME (default: %(default)s)",
     )
-    group.add_argument("--checkpoint", type=Path, metavar="FILE", help="the weights to use")
+    group.add_argument("--checkpoint", type=Path, metavar="PATH", help="weights: a file or folder")
     group.add_argument(
         "--refine", type=Path, metavar="FILE", help="refine each box with this STARK checkpoint"
     )

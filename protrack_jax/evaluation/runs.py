@@ -3,7 +3,6 @@
 import collections
 import dataclasses
 import functools
-import hashlib
 import importlib.metadata
 import sys
 from collections.abc import Callable, Hashable
@@ -30,6 +29,7 @@ from protrack_jax.prompt import blend, make_prompt
 from protrack_jax.prompt_choice import PromptChoice
 from protrack_jax.tracker import Tracker
 from protrack_jax.trackers import LoadedTracker
+from protrack_jax.weights.digest import weights_digest
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -51,7 +51,7 @@ class Run:
             "data": {key: v for key, v in self.split.settings.items() if key != "sequences"},
             "tracker": described["tracker"],
             "config": described["config"],
-            "weights": _weights_digest(self.tracker),
+            "weights": weights_digest(self.tracker),
             "prompt": self.choice.describe() | {"of": self._used},
             "version": importlib.metadata.version("protrack-jax"),
         }
@@ -211,13 +211,3 @@ _blend = jax.jit(lambda f: blend(f.pixels, f.levels, f.prompt).astype(np.uint8))
 
 def _blended(frame: Frame) -> Frame:
     return Frame({"color": np.asarray(_blend(frame))}, frame.size, {}, make_prompt(()))
-
-
-def _weights_digest(tracker: LoadedTracker) -> str:
-    """Of the checkpoint's content, which its path does not fix. Other weights are pinned."""
-    if tracker.checkpoint is None:
-        return "default"
-    hashed = hashlib.sha256()
-    for leaf in jax.tree.leaves(tracker.params):
-        hashed.update(np.asarray(leaf).tobytes())
-    return hashed.hexdigest()
