@@ -103,12 +103,9 @@ class KeepTrack:
         )
 
     def _search_side(self, state: KeepTrackState) -> jax.Array:
-        """A box shrinks as its target gets hidden, so a lost one is sought at its earlier sizes."""
-        larger = state.sides >= state.sides[0]
-        averaged = larger & (larger.cumsum() <= state.missed.clip(*_AVERAGED_SIDES))
         usual = patches.search_side(state.base.box, self.config.search_factor)
         lost = (state.missed > 0) & (state.sides[0] > 0)
-        return jnp.where(lost, state.sides.mean(where=averaged), usual)
+        return jnp.where(lost, side_when_lost(state.sides, state.missed), usual)
 
     def _peaks(self, matcher: Matcher, seen: Sighting, frame: Frame) -> tuple[jax.Array, Peaks]:
         above, count = self.config.candidate_above, self.config.max_candidates
@@ -118,6 +115,12 @@ class KeepTrack:
         places = (points[:, ::-1] - frame.size / 2) / (0.7 * frame.size.max())
         descriptors = matcher.describe(seen.backbone[1], cells)
         return cells, Peaks(descriptors, places, jnp.maximum(heights, 0), jnp.isfinite(heights))
+
+
+def side_when_lost(sides: jax.Array, missed: jax.Array) -> jax.Array:
+    """A box shrinks as its target gets hidden, so a lost one is sought at its earlier sizes."""
+    larger = sides >= sides[0]
+    return sides.mean(where=larger & (larger.cumsum() <= jnp.clip(missed, *_AVERAGED_SIDES)))
 
 
 def build(config: KeepTrackConfig) -> Tracker:

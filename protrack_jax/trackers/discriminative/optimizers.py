@@ -5,9 +5,10 @@ from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from protrack_jax.models.discriminative.classifier import FILTER_SIDE, Objective
-from protrack_jax.models.layers import linear
+from protrack_jax.models.layers import einsum, linear
 
 T = TypeVar("T")
 
@@ -18,18 +19,13 @@ def correlate(samples: jax.Array, kernel: jax.Array) -> jax.Array:
     Cell (i, j) stands for the crop's point (16 j, 16 i). One product for all 16 taps reads the
     samples once; a convolution with one output channel is many times slower.
     """
-    taps = jnp.moveaxis(linear(samples, kernel.reshape(FILTER_SIDE**2, -1)), -1, 0)
-    taps = taps.reshape(FILTER_SIDE, FILTER_SIDE, *taps.shape[1:])
-
-    def add_shifted(parts: jax.Array, axis: int) -> jax.Array:
-        def shift(tap: int) -> jax.Array:
-            widths = [(0, 0, 0)] * (parts.ndim - 1)
-            widths[axis] = (FILTER_SIDE // 2 - tap, tap + 1 - FILTER_SIDE // 2, 0)
-            return jax.lax.pad(parts[tap], 0.0, widths)
-
-        return sum(map(shift, range(1, FILTER_SIDE)), shift(0))
-
-    return add_shifted(add_shifted(taps, -2), -1)
+    cells = samples.shape[-2]
+    taps = linear(samples, kernel.reshape(FILTER_SIDE**2, -1))
+    taps = taps.reshape(*samples.shape[:-1], FILTER_SIDE, FILTER_SIDE)
+    # [cell, tap, score]: the score that each tap adds to. As a product, it also transposes well.
+    lands = np.arange(cells)[:, None] + FILTER_SIDE // 2 - np.arange(FILTER_SIDE)
+    adds = jnp.asarray(lands[..., None] == np.arange(cells + 1))
+    return einsum("...yXa,yaY->...YX", einsum("...yxab,xbX->...yXa", taps, adds), adds)
 
 
 def steepest_descent(

@@ -82,3 +82,9 @@ def eventful_clip(frames=13, width=240, height=180):
         if 2 < time < 8:
             image[y + 25 :, x + 100 - 7 * time :][:h, :w] = target
     return images, boxes.astype(float)
+
+
+def flags(choice):
+    """The official code's words for stacked choices."""
+    kinds = [~choice.found, ~choice.trusted, choice.hard_negative]
+    return np.select(kinds, [b"not_found", b"uncertain", b"hard_negative"], b"normal")
