@@ -12,7 +12,7 @@ from protrack_jax.frame import Frame
 from protrack_jax.models.discriminative.classifier import STRIDE
 from protrack_jax.models.discriminative.matcher import WIDTH, Matcher, Peaks
 from protrack_jax.tracker import ABSENT_BELOW, Estimate, Tracker
-from protrack_jax.trackers.discriminative import candidates, patches
+from protrack_jax.trackers.discriminative import candidates, patches, usual
 from protrack_jax.trackers.discriminative.candidates import Candidates
 from protrack_jax.trackers.discriminative.config import PRDIMP, KeepTrackConfig
 from protrack_jax.trackers.discriminative.peaks import Choice
@@ -56,13 +56,12 @@ class KeepTrack:
 
     def locate(self, model: Model, state: KeepTrackState, frame: Frame) -> Estimate:
         seen = self._base.look(model, state.base, frame, self._search_side(state))
-        matcher = Matcher().bind({"params": model.matcher})
-        before, (cells, now) = state.candidates, self._peaks(matcher, seen, frame)
+        before, (cells, now) = state.candidates, self._peaks(model.matching, seen, frame)
         continued = before.peaks.real.any() & now.real.any()
-        likelihood = jax.lax.cond(
+        likelihood = usual.when(
             continued & ~candidates.is_obvious(before.peaks, now),
-            lambda: Matcher().apply({"params": model.matcher}, before.peaks, now, method="assign"),
-            lambda: jnp.eye(len(cells)),
+            lambda: model.matching.assign(before.peaks, now),
+            jnp.eye(len(cells)),
         )
         followed = candidates.follow(before, now, likelihood)
         found = followed.is_target.any()
@@ -103,9 +102,9 @@ class KeepTrack:
         )
 
     def _search_side(self, state: KeepTrackState) -> jax.Array:
-        usual = patches.search_side(state.base.box, self.config.search_factor)
+        plain = patches.search_side(state.base.box, self.config.search_factor)
         lost = (state.missed > 0) & (state.sides[0] > 0)
-        return jnp.where(lost, side_when_lost(state.sides, state.missed), usual)
+        return jnp.where(lost, side_when_lost(state.sides, state.missed), plain)
 
     def _peaks(self, matcher: Matcher, seen: Sighting, frame: Frame) -> tuple[jax.Array, Peaks]:
         above, count = self.config.candidate_above, self.config.max_candidates

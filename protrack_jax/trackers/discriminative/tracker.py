@@ -12,9 +12,10 @@ from protrack_jax.boxes import Box
 from protrack_jax.frame import Frame
 from protrack_jax.models.discriminative.classifier import STRIDE
 from protrack_jax.models.discriminative.iou_net import Levels
+from protrack_jax.models.discriminative.matcher import Matcher
 from protrack_jax.models.discriminative.network import Design, Network
 from protrack_jax.tracker import ABSENT_BELOW, Estimate, Tracker
-from protrack_jax.trackers.discriminative import augmentation, box_search, patches, peaks
+from protrack_jax.trackers.discriminative import augmentation, box_search, patches, peaks, usual
 from protrack_jax.trackers.discriminative.config import DiscriminativeConfig, Recipe
 from protrack_jax.trackers.discriminative.learners import Filter, learner_for
 from protrack_jax.trackers.discriminative.memory import Memory, remember, with_room
@@ -30,6 +31,10 @@ class Model(struct.PyTreeNode):
     @property
     def network(self) -> Network:
         return Network(self.design).bind({"params": self.params})
+
+    @property
+    def matching(self) -> Matcher:
+        return Matcher().bind({"params": self.matcher})
 
     @property
     def is_atom(self) -> bool:
@@ -154,9 +159,7 @@ class Discriminative:
         beyond = (0.5 - _LEAST_INSIDE) * state.box[2:]
         center = jnp.clip(center, 0.5 - beyond, frame.size + 0.5 + beyond)
         guess = boxes.around(center, state.box[2:])
-        box = jax.lax.cond(
-            choice.found, lambda: self._fit(model, state, seen, guess), lambda: state.box
-        )
+        box = usual.when(choice.found, lambda: self._fit(model, state, seen, guess), state.box)
         peak = seen.scores.max()
         score = jnp.clip(peak * (ABSENT_BELOW / self.config.not_found_below), 0, 1)
         evidence = Evidence(peak, choice, seen.sample, jnp.ones(()), jnp.bool(True))

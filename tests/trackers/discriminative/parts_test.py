@@ -9,7 +9,14 @@ from absl.testing import parameterized
 from protrack_jax import boxes
 from protrack_jax.models.discriminative.matcher import Matcher, Peaks
 from protrack_jax.models.discriminative.pooling import precise_pool
-from protrack_jax.trackers.discriminative import box_search, candidates, memory, patches, peaks
+from protrack_jax.trackers.discriminative import (
+    box_search,
+    candidates,
+    memory,
+    patches,
+    peaks,
+    usual,
+)
 from protrack_jax.trackers.discriminative.keeptrack import side_when_lost
 from protrack_jax.trackers.discriminative.optimizers import gauss_newton
 from protrack_jax.weights.state_dict import to_params
@@ -127,3 +134,12 @@ class DefinitionTest(parameterized.TestCase):
     def test_the_longer_a_target_is_lost_the_earlier_the_sizes_it_is_sought_at(self):
         sides, side = np.float32([100, 90, 120, 170, 210, 0, 0]), jax.jit(side_when_lost)
         self.assertEqual([side(sides, missed) for missed in (1, 2, 3, 50)], [110, 110, 130, 150])
+
+    def test_usual_work_keeps_one_copy_of_the_weights_under_vmap(self):
+        def step(weights, asked, x):
+            return usual.when(asked, lambda: weights @ x, x)
+
+        inputs = 2 * np.eye(5), np.array([True, False, True]), np.ones((3, 5))
+        lanes = jax.jit(jax.vmap(step, (None, 0, 0)))
+        np.testing.assert_array_equal(np.asarray(lanes(*inputs))[:, 0], [2, 1, 2])
+        self.assertNotIn("3x5x5", lanes.lower(*inputs).as_text())
