@@ -22,7 +22,9 @@ def main() -> None:
     parser.add_argument("door", choices=["decoding", "api", "live"])
     parser.add_argument("clip", type=Path)
     flags.add_tracker_flags(parser)
+    flags.add_prompt_flags(parser)
     args = parser.parse_args()
+    prompt = {"prompt": args.prompt, "lam": args.lam, "colormap": args.colormap}
     color, thermal = args.clip / "color", args.clip / "thermal"
     boxes = read_boxes(args.clip / "groundtruth.txt")
     if args.door == "decoding":
@@ -31,12 +33,12 @@ def main() -> None:
         deque(in_parallel(loaders, 2 * runner.DECODE_THREADS, runner.DECODE_THREADS), 0)
     elif args.door == "api":
         loaded = flags.tracker_from(args)
-        protrack_jax.track(color, boxes[0], thermal=thermal, tracker=loaded, frames=2)
+        protrack_jax.track(color, boxes[0], thermal=thermal, tracker=loaded, frames=2, **prompt)
         began = time.perf_counter()
-        protrack_jax.track(color, boxes[0], thermal=thermal, tracker=loaded)
+        protrack_jax.track(color, boxes[0], thermal=thermal, tracker=loaded, **prompt)
     else:
         held = [load() for load in Recording({"color": color, "thermal": thermal}, _HELD)]
-        live = protrack_jax.LiveTracker(flags.tracker_from(args))
+        live = protrack_jax.LiveTracker(flags.tracker_from(args), **prompt)
         live.start(held[0], boxes[0])
         began = time.perf_counter()
         for index in np.arange(1, len(boxes)) % len(held):

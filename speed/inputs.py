@@ -20,12 +20,12 @@ class Input(NamedTuple):
 VGA, FULL_HD = (640, 480), (1920, 1080)
 INPUTS = {
     "30-frames": Input((VGA,), 30),
-    "240p": Input(((320, 240),), 1000),
-    "480p": Input((VGA,), 1000),
+    "240p": Input(((320, 240),), 500),
+    "480p": Input((VGA,), 500),
     "1080p": Input((FULL_HD,), 300),
     "4K": Input(((3840, 2160),), 100),
-    "8-pixel": Input((VGA,), 1000, target=8 / 480),
-    "full-frame": Input((VGA,), 1000, target=1),
+    "8-pixel": Input((VGA,), 500, target=8 / 480),
+    "full-frame": Input((VGA,), 500, target=1),
     "10000-frames": Input((VGA,), 10_000),
     "500-clips": Input(((320, 240), VGA, (480, 640), (352, 288), (1280, 720)), 20, clips=500),
 }
