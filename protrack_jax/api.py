@@ -44,7 +44,7 @@ def track(
     thermal: Source | None = None,
     event: Source | None = None,
     tracker: str | LoadedTracker = DEFAULT_TRACKER,
-    prompt: str | None = None,
+    prompt: str = "fixed",
     lam: Lam | None = None,
     colormap: str | None = None,
     start: int = 0,

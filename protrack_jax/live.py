@@ -38,7 +38,7 @@ class LiveTracker:
         self,
         tracker: str | LoadedTracker = DEFAULT_TRACKER,
         *,
-        prompt: str | None = None,
+        prompt: str = "fixed",
         lam: Lam | None = None,
         colormap: str | None = None,
         bgr: bool = False,

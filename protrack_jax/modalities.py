@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 AUXILIARY = ("depth", "thermal", "event")  # also the order of the prompt's weights
-PROMPTS = ("adaptive", "fixed")
+PROMPTS = ("fixed", "adaptive")
 COLORMAPS = ("jet", "red", "gray")
 DEFAULT_LAM = 0.05
 

@@ -31,17 +31,11 @@ class PromptChoice(NamedTuple):
 
 
 def choose_prompt(
-    kind: str | None = None,
-    lam: Lam | None = None,
-    colormap: str | None = None,
-    default: str = "adaptive",
+    kind: str = "fixed", lam: Lam | None = None, colormap: str | None = None
 ) -> PromptChoice:
-    """`lam` and `colormap` belong to the fixed prompt, so either one implies it."""
-    implied = lam is not None or colormap is not None
-    kind = kind or ("fixed" if implied else default)
     if kind not in PROMPTS:
         raise InputError(f"unknown prompt {kind!r}; choose one of {', '.join(PROMPTS)}")
-    if kind == "adaptive" and implied:
+    if kind == "adaptive" and (lam is not None or colormap is not None):
         raise InputError("the adaptive prompt chooses its own λ and dye; drop lam and colormap")
     weights = np.asarray(DEFAULT_LAM if lam is None else lam, float).ravel().tolist()
     return PromptChoice(kind, tuple(weights), colormap or COLORMAPS[0])

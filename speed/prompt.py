@@ -32,7 +32,7 @@ VARIANTS: dict[str, float | paint.Settings] = {
     "λ ignores colour": paint.Settings(blind_lam=paint.Settings().clear_lam),
 }
 _start, _choose, _learn = map(jax.jit, (paint.start, paint.choose, paint.learn))
-_blend = jax.jit(lambda frame, prompt: blend(frame.pixels, frame.levels, prompt).astype("uint8"))
+_blend = jax.jit(lambda frame: blend(frame.pixels, frame.levels, frame.prompt).astype("uint8"))
 
 
 def read(clip: Sequence, lam: float) -> Iterator[Frame]:
@@ -48,15 +48,14 @@ def follow(
     adapts = isinstance(variant, paint.Settings)
     boxes, scores, lams, gains = [clip.boxes[0]], [1.0], [], []
     for index, frame in enumerate(read(clip, 0 if adapts else variant)):
-        prompt = frame.prompt
         if adapts:
             if not index:
                 memory = _start(variant, frame, np.float32(boxes[0]))
-            prompt = _choose(memory, frame)
-            lams.append(float(sum(prompt.weights.values())))
-            gains.append(float(prompt.exposure.gain))
-        width, height = frame.size
-        picture = np.asarray(_blend(frame, prompt))[: width * height].reshape(height, width, 3)
+            frame = _choose(memory, frame)
+            lams.append(float(sum(frame.prompt.weights.values())))
+            gains.append(float(frame.prompt.exposure.gain))
+        width, height = frame.size.tolist()
+        picture = np.asarray(_blend(frame))[: width * height].reshape(height, width, 3)
         if not index:
             live.start(picture, boxes[0])
             continue
@@ -64,7 +63,7 @@ def follow(
         boxes.append(box)
         scores.append(score)
         if adapts:
-            memory = _learn(memory, prompt, frame, np.float32(box), np.float32(score))
+            memory = _learn(memory, frame, np.float32(box), np.float32(score))
     curves = CLIPS.protocol.curves([clip], [Result(np.array(boxes), np.array(scores))])
     return {"success": CLIPS.protocol.summarize(curves)["success"], "lam": lams, "gain": gains}
 

@@ -28,7 +28,7 @@ def track(trackers: list[LoadedTracker], sequence: Sequence) -> list[Result]:
     frames = sequence.open_frames()
     images = [frames.images(index) for index in range(len(frames))]
     sources = {name: [frame[name] for frame in images] for name in frames.modalities}
-    follow = functools.partial(protrack_jax.track, box=sequence.boxes[0], prompt="fixed", **sources)
+    follow = functools.partial(protrack_jax.track, box=sequence.boxes[0], **sources)
     tracks = [follow(tracker=tracker) for tracker in trackers]
     still = Result(np.tile(sequence.boxes[0], (len(images), 1)), np.ones(len(images)))
     return [*(Result(*found) for found in tracks), still]

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from protrack_jax.adaptive import samples
 
 DEPTH_BAND = 0.2  # of the target's depth: what lies this much nearer or farther is unlike it
+FEW_EVENTS = 60.0  # the least density that counts as fully like the target
 RATE = 0.2  # at which what is known of the target follows its recent frames
 
 
@@ -26,7 +27,7 @@ def start(modality: str, readings: jax.Array) -> Cue:
 
 def refresh(cue: Cue, modality: str, readings: jax.Array) -> Cue:
     """Take from a new frame what needs no knowledge of where exactly the target is."""
-    if modality != "thermal":
+    if modality == "depth":
         return cue
     (median,) = samples.quantiles(readings[samples.OUTSIDE], 0.5)
     return cue._replace(surroundings=jnp.nan_to_num(median))
@@ -46,18 +47,18 @@ def likeness(cue: Cue, modality: str, readings: jax.Array) -> jax.Array:
         like = 1.5 - abs(readings - cue.target) / (DEPTH_BAND * cue.target)
     elif modality == "thermal":
         like = (readings - cue.surroundings) / cue.target
-    else:  # either polarity: which one an edge fires depends on the way that it moves
-        like = (abs(readings - 127.5) - 24) / 48
+    else:
+        like = (readings - cue.surroundings) / jnp.maximum(cue.target, FEW_EVENTS)
     return jnp.where(like > 0, jnp.minimum(like, 1), 0)  # not `clip`, which keeps a NaN
 
 
 def _target(cue: Cue, modality: str, readings: jax.Array) -> jax.Array:
     if modality == "depth":  # the nearer part of the box, as the rest may be background
         return samples.quantiles(readings[samples.CORE], 0.35)[0]
-    if modality == "thermal":
-        cold, hot = samples.quantiles(readings[samples.CORE], 0.25, 0.75) - cue.surroundings
-        return jnp.where(hot + cold > 0, hot, cold)
-    return cue.target
+    low, high = samples.quantiles(readings[samples.CORE], 0.25, 0.75) - cue.surroundings
+    if modality == "event":
+        return (low + high) / 2
+    return jnp.where(high + low > 0, high, low)
 
 
 def _worth(cue: Cue, modality: str, readings: jax.Array) -> jax.Array:

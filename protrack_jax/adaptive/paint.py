@@ -12,25 +12,28 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from protrack_jax import rare
+from protrack_jax import boxes, rare
 from protrack_jax.adaptive import cues, samples
 from protrack_jax.adaptive.cues import Cue
+from protrack_jax.adaptive.events import as_density
 from protrack_jax.adaptive.exposure import MAX_GAIN, Exposure, meter
 from protrack_jax.boxes import Box
 from protrack_jax.frame import Frame
 from protrack_jax.prompt import Array, Levels, intensity
 from protrack_jax.tracker import ABSENT_BELOW
 
-USELESS, USEFUL = 0.15, 0.45  # the worth of a cue at which λ starts to rise, and stops
+USELESS, USEFUL = 0.35, 0.65  # the worth of a cue at which λ starts to rise, and stops
+LENIENCY = 0.25  # how much less it takes when colour is blind
 CONTRAST = 120.0  # the least distance between the dye's two colours
 COLOR_RATE = 0.05
-_TINT = np.array([8, 0, -4], np.float32)  # the way to lean when the target has no colour of its own
+PATIENCE = 0.8  # the share of trust that outlasts a frame without the target
+_TINT = np.array([80, 0, -40], np.float32)  # for a target without a colour of its own
 
 
 class Settings(NamedTuple):
     """All are traced, so an ablation compiles nothing."""
 
-    clear_lam: float = 0.25  # of a useful modality, while colour shows the target well
+    clear_lam: float = 0.3  # of a useful modality, while colour shows the target well
     blind_lam: float = 0.85  # and while it shows nothing
     max_gain: float = MAX_GAIN
 
@@ -38,7 +41,9 @@ class Settings(NamedTuple):
 class Memory(NamedTuple):
     settings: Settings
     box: Box  # where the target was last seen
+    trust: jax.Array  # in that place and in the cues: 1, and falling while the target is absent
     colors: jax.Array  # [surroundings, target] in RGB, after the lift
+    tint: jax.Array  # added to the target's colour in the dye
     cues: dict[str, Cue]
 
 
@@ -62,38 +67,54 @@ class Paint(NamedTuple):
 
 
 def start(settings: Settings, frame: Frame, box: Box) -> Memory:
+    frame = as_density(frame, box)
     settings = settings if frame.levels else Settings(max_gain=1)  # colour alone stays as it is
     settings = Settings(*map(jnp.float32, settings))
     exposure, _ = meter(frame, box, settings.max_gain)
     known = {name: cues.start(name, _around(frame, name, box)) for name in frame.levels}
-    return Memory(settings, box, _colors(frame, box, exposure), known)
+    colors = _colors(frame, box, exposure)
+    # A grey camera leaves every hue free to mark the target with, if that can be done at once.
+    marked = (jnp.ptp(colors, axis=1).max() < 3) & (
+        sum(c.worth > USELESS for c in known.values()) > 0
+    )
+    return Memory(settings, box, jnp.float32(1), colors, _TINT * jnp.where(marked, 1, 0.1), known)
 
 
-def choose(memory: Memory, frame: Frame) -> Paint:
-    """The prompt for a new frame, before the tracker has seen it."""
+def choose(memory: Memory, frame: Frame) -> Frame:
+    """A new frame with its prompt, before the tracker has seen it."""
+    frame = as_density(frame, memory.box)
     clear_lam, blind_lam, max_gain = memory.settings
-    exposure, blindness = meter(frame, memory.box, max_gain)
+    # A lost target may be anywhere, so the whole frame comes to count as its surroundings.
+    anywhere = boxes.around(frame.size / 2, frame.size / samples.SPAN)
+    region = anywhere + memory.trust * (memory.box - anywhere)
+    exposure, blindness = meter(frame, region, max_gain, memory.colors[0].mean())
     known = {
-        name: cues.refresh(cue, name, _around(frame, name, memory.box))
+        name: cues.refresh(cue, name, _around(frame, name, region))
         for name, cue in memory.cues.items()
     }
-    uses = {n: ((cue.worth - USELESS) / (USEFUL - USELESS)).clip(0, 1) for n, cue in known.items()}
-    lam = (clear_lam + blindness * (blind_lam - clear_lam)) / jnp.maximum(sum(uses.values()), 1)
+    bar = USELESS - LENIENCY * blindness
+    uses = {n: ((cue.worth - bar) / (USEFUL - USELESS)).clip(0, 1) for n, cue in known.items()}
+    need = jnp.maximum(blindness, 0.4 * (1 - 1 / exposure.gain))  # a lifted picture is never clear
+    clear_lam *= memory.trust
+    lam = (clear_lam + need * (blind_lam - clear_lam)) / jnp.maximum(sum(uses.values()), 1)
 
     surroundings, target = memory.colors
-    apart = target - surroundings + _TINT
+    apart = target - surroundings + memory.tint
     apart *= jnp.maximum(CONTRAST / (jnp.linalg.norm(apart) + 1e-6), 1)
     target = (surroundings + apart).clip(0, 255)
     dye = jnp.stack([(target - apart).clip(0, 255), target])
-    return Paint({name: lam * use for name, use in uses.items()}, exposure, blindness, dye, known)
+    weights = {name: lam * use for name, use in uses.items()}
+    return frame._replace(prompt=Paint(weights, exposure, blindness, dye, known))
 
 
-def learn(memory: Memory, paint: Paint, frame: Frame, box: Box, score: jax.Array) -> Memory:
-    """Take in where the tracker found the target, if it did."""
+def learn(memory: Memory, frame: Frame, box: Box, score: jax.Array) -> Memory:
+    """Take in where the tracker found the target in a frame from `choose`, if it did."""
+    paint = frame.prompt
     known = {n: cues.learn(cue, n, _around(frame, n, box)) for n, cue in paint.cues.items()}
     change = _colors(frame, box, paint.exposure) - memory.colors
     colors = memory.colors + COLOR_RATE * (1 - paint.blindness) ** 2 * change
-    return rare.select(score >= ABSENT_BELOW, Memory(memory.settings, box, colors, known), memory)
+    seen = memory._replace(box=box, trust=jnp.float32(1), colors=colors, cues=known)
+    return rare.select(score >= ABSENT_BELOW, seen, memory._replace(trust=PATIENCE * memory.trust))
 
 
 def _colors(frame: Frame, box: Box, exposure: Exposure) -> jax.Array:

@@ -21,33 +21,26 @@ class AdaptiveState(NamedTuple):
     memory: paint.Memory
 
 
-class Findings(NamedTuple):
-    """An estimate's `reuse`."""
-
-    paint: paint.Paint
-    tracker: object
-
-
 @functools.cache
 def adaptive(tracker: Tracker, settings: paint.Settings = paint.Settings()) -> Tracker:  # noqa: B008
     """The same tracker, with the same parameters, on frames that are prompted adaptively."""
 
     def init(params: Params, frame: Frame, box: Box) -> AdaptiveState:
         memory = paint.start(settings, frame, box)
-        painted = frame._replace(prompt=_choose(memory, frame))
+        painted = _choose(memory, frame)
         return AdaptiveState(tracker.init(params, painted, box), memory)
 
     def locate(params: Params, state: AdaptiveState, frame: Frame) -> Estimate:
-        chosen = _choose(state.memory, frame)
-        estimate = tracker.locate(params, state.tracker, frame._replace(prompt=chosen))
-        return estimate._replace(reuse=Findings(chosen, estimate.reuse))
+        painted = _choose(state.memory, frame)
+        estimate = tracker.locate(params, state.tracker, painted)
+        return estimate._replace(reuse=(painted, estimate.reuse))
 
     def update(
         params: Params, state: AdaptiveState, frame: Frame, estimate: Estimate
     ) -> AdaptiveState:
-        chosen, reuse = estimate.reuse
-        painted, own = frame._replace(prompt=chosen), estimate._replace(reuse=reuse)
-        memory = _learn(state.memory, chosen, frame, estimate.box, estimate.score)
+        painted, reuse = estimate.reuse
+        memory = _learn(state.memory, painted, estimate.box, estimate.score)
+        own = estimate._replace(reuse=reuse)
         return AdaptiveState(tracker.update(params, state.tracker, painted, own), memory)
 
     return Tracker(init, locate, update, live=tracker.live and functools.partial(_Live, tracker))
@@ -60,21 +53,19 @@ class _Live:
         self, tracker: Tracker, params: Params, state: AdaptiveState, first: Frame
     ) -> None:
         assert tracker.live
-        self._memory, padded = state.memory, pad_frame(first)
-        chosen = _choose(state.memory, padded)
-        _learn(state.memory, chosen, padded, np.ones(4, np.float32), np.float32(0))  # compiles it
-        self._follower = tracker.live(params, state.tracker, first._replace(prompt=chosen))
+        self._memory, painted = state.memory, _choose(state.memory, pad_frame(first))
+        _learn(state.memory, painted, np.ones(4, np.float32), np.float32(0))  # compiles it
+        self._follower = tracker.live(params, state.tracker, jax.device_get(painted))
 
     @property
     def settled(self) -> int:
         return self._follower.settled
 
     def update(self, frame: Frame) -> list[Report]:
-        padded = pad_frame(frame)
-        chosen = _choose(self._memory, padded)
-        reports = self._follower.update(frame._replace(prompt=chosen))
+        painted = _choose(self._memory, pad_frame(frame))
+        reports = self._follower.update(jax.device_get(painted))
         box, score = reports[-1].box.astype(np.float32), np.float32(reports[-1].score)
-        self._memory = _learn(self._memory, chosen, padded, box, score)
+        self._memory = _learn(self._memory, painted, box, score)
         return reports
 
     def finish(self, timeout: float = FINISH_TIMEOUT_S) -> list[Report]:

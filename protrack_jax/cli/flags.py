@@ -36,12 +36,12 @@ def add_tracker_flags(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_prompt_flags(parser: argparse.ArgumentParser, default: str = "adaptive") -> None:
-    parser.set_defaults(default_prompt=default)
+def add_prompt_flags(parser: argparse.ArgumentParser, default: str = "fixed") -> None:
     group = parser.add_argument_group("prompt")
     group.add_argument(
         "--prompt",
         choices=PROMPTS,
+        default=default,
         type=str.lower,
         help=f"ours, which chooses λ for each frame, or the paper's (default: {default})",
     )
@@ -83,4 +83,4 @@ def prompt_from(args: argparse.Namespace) -> "PromptChoice":
         lam = None if args.lam is None else [float(weight) for weight in args.lam.split(",")]
     except ValueError:
         raise InputError(f"--lam is {args.lam!r}; give a number from 0 to 1") from None
-    return choose_prompt(args.prompt, lam, args.colormap, args.default_prompt)
+    return choose_prompt(args.prompt, lam, args.colormap)
