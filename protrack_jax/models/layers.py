@@ -4,6 +4,7 @@ Parameters have PyTorch's names and layouts, so a checkpoint needs no conversion
 channels-last float32; a product runs in the type of its weights and accumulates in float32.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -51,6 +52,18 @@ def parameter(module: nn.Module, name: str, init: Any, shape: tuple[int, ...]) -
     if stored is not None and stored.shape == shape:
         return stored
     return module.param(name, init, shape)
+
+
+def traced_once(module: nn.Module, *inputs: Any) -> Any:
+    """`module(*inputs)`. Layers alike but for their weights share a trace, to start sooner."""
+    if module.is_initializing():
+        return module(*inputs)
+    return _apply(*module.unbind(), *inputs)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _apply(module: nn.Module, variables: Any, *inputs: Any) -> Any:
+    return module.apply(variables, *inputs)
 
 
 class Dense(nn.Module):

@@ -14,6 +14,7 @@ from protrack_jax.models.layers import (
     gelu,
     linear,
     resize_bicubic,
+    traced_once,
 )
 from protrack_jax.models.sam2.common import WIDTH, FeedForward
 
@@ -107,7 +108,7 @@ class Hiera(nn.Module):
         outputs, index = [], 0
         for width, windows in STAGES:
             for window in windows:
-                x = Block(width, window, name=f"blocks_{index}")(x)
+                x = traced_once(Block(width, window, name=f"blocks_{index}"), x)
                 index += 1
             outputs.append(x)
         return outputs

@@ -6,7 +6,15 @@ import jax
 import jax.numpy as jnp
 from flax import linen as nn
 
-from protrack_jax.models.layers import Dense, LayerNorm, attention, einsum, gelu, linear
+from protrack_jax.models.layers import (
+    Dense,
+    LayerNorm,
+    attention,
+    einsum,
+    gelu,
+    linear,
+    traced_once,
+)
 from protrack_jax.models.sam2.common import WIDTH, Embedding, FeedForward
 
 MASKS = 4  # one for an unambiguous prompt, then three alternatives
@@ -112,9 +120,7 @@ class MaskDecoder(nn.Module):
         image = self.upscale_conv1(image.reshape(coarse.shape)) + middle
         image = gelu(self.upscale_conv2(gelu(self.upscale_layer_norm(image))) + fine)
         mask_tokens = tokens[2 : 2 + MASKS]
-        filters = jnp.stack(
-            [mlp(mask_tokens[index]) for index, mlp in enumerate(self.output_hypernetworks_mlps)]
-        )
+        filters = jnp.stack(list(map(traced_once, self.output_hypernetworks_mlps, mask_tokens)))
         return Masks(
             logits=einsum("mc,yxc->myx", filters, image),
             quality=jax.nn.sigmoid(self.iou_prediction_head(tokens[1])),

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from flax import linen as nn
 
-from protrack_jax.models.layers import Dense, LayerNorm, attention, sine_positions
+from protrack_jax.models.layers import Dense, LayerNorm, attention, sine_positions, traced_once
 from protrack_jax.models.sam2.common import MEMORY_WIDTH, WIDTH
 
 LAYERS = 4
@@ -88,5 +88,5 @@ class MemoryAttention(nn.Module):
     def __call__(self, coarse: jax.Array, index: MemoryIndex) -> jax.Array:
         x = (coarse + 0.1 * sine_positions(np.ones(coarse.shape[:2]), WIDTH)).reshape(-1, WIDTH)
         for layer, keys in zip(self.layers, index.keys, strict=True):
-            x = layer(x, keys, index.values, index.bias)
+            x = traced_once(layer, x, keys, index.values, index.bias)
         return self.layer_norm(x).reshape(coarse.shape)

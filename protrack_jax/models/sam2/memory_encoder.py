@@ -6,7 +6,7 @@ import numpy as np
 from flax import linen as nn
 
 from protrack_jax.models.convolution import Convolution
-from protrack_jax.models.layers import Dense, LayerNorm, gelu
+from protrack_jax.models.layers import Dense, LayerNorm, gelu, traced_once
 from protrack_jax.models.sam2.common import MEMORY_WIDTH, WIDTH
 
 
@@ -53,7 +53,9 @@ class ConvNextBlock(nn.Module):
 class Fuser(nn.Module):
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
-        return ConvNextBlock(name="layers_1")(ConvNextBlock(name="layers_0")(x))
+        for index in range(2):
+            x = traced_once(ConvNextBlock(name=f"layers_{index}"), x)
+        return x
 
 
 class MemoryEncoder(nn.Module):
