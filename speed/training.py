@@ -4,7 +4,6 @@ python speed/training.py RUN_FOLDER [--sequences N] [--frames N] [--seed N]
 """
 
 import argparse
-import functools
 from pathlib import Path
 
 import jax
@@ -15,7 +14,6 @@ from tabulate import tabulate
 import protrack_jax
 from protrack_jax.benchmarks import protocols
 from protrack_jax.benchmarks.generated import Recipe
-from protrack_jax.benchmarks.one_pass import overlap
 from protrack_jax.benchmarks.sequence import Result, Sequence
 from protrack_jax.trackers import LoadedTracker
 from protrack_jax.trackers.stark.tracker import prepare
@@ -28,14 +26,9 @@ def track(trackers: list[LoadedTracker], sequence: Sequence) -> list[Result]:
     frames = sequence.open_frames()
     images = [frames.images(index) for index in range(len(frames))]
     sources = {name: [frame[name] for frame in images] for name in frames.modalities}
-    follow = functools.partial(protrack_jax.track, box=sequence.boxes[0], **sources)
-    tracks = [follow(tracker=tracker) for tracker in trackers]
+    tracks = [protrack_jax.track(box=sequence.boxes[0], tracker=t, **sources) for t in trackers]  # type: ignore[arg-type]
     still = Result(np.tile(sequence.boxes[0], (len(images), 1)), np.ones(len(images)))
     return [*(Result(*found) for found in tracks), still]
-
-
-def roc_area(high: np.ndarray, low: np.ndarray) -> float:
-    return mannwhitneyu(high, low).statistic / (len(high) * len(low))
 
 
 def main() -> None:
@@ -54,22 +47,20 @@ def main() -> None:
     split = Recipe(args.seed, args.sequences, args.frames).open("test")
     sequences = [read() for read in split.sequences.values()]
     present = np.concatenate([sequence.visible[1:] for sequence in sequences])
-    truth = np.concatenate([sequence.boxes[1:] for sequence in sequences])
 
     rows, tracked = [], zip(*(track(trackers, sequence) for sequence in sequences), strict=True)
     for name, results in zip(("trained", "untrained", "never moves"), tracked, strict=True):
         scored = protocols.CLIPS.summarize(protocols.CLIPS.curves(sequences, list(results)))
         scores = np.concatenate([np.asarray(result.scores)[1:] for result in results])
-        found = np.concatenate([result.boxes[1:] for result in results])
-        held = present & (overlap(found, truth) > 0.5)
-        groups = scores[present], scores[held], scores[~present]
-        areas = [roc_area(seen, groups[-1]) for seen in groups[:-1]]
-        rows.append([name, scored["success"], *map(np.mean, groups), *areas])
+        seen, unseen = scores[present], scores[~present]
+        area = mannwhitneyu(seen, unseen).statistic / (len(seen) * len(unseen))
+        rows.append(
+            [name, scored["success"], scored["precision"], seen.mean(), unseen.mean(), area]
+        )
     print(
         f"Synthetic: {len(sequences)} sequences; absent in {sum(~present)} of {len(present)} frames"
     )
-    print("Held: present, and the box overlaps it by more than 0.5. ROC areas are against absent.")
-    headers = ["", "success", "score, present", "held", "absent", "ROC area, present", "held"]
+    headers = ["", "success", "precision", "score, present", "score, absent", "ROC area"]
     print(tabulate(rows, headers, "github", floatfmt=".3f"))
 
 

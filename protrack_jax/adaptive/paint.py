@@ -51,6 +51,7 @@ class Paint(NamedTuple):
     """One frame's prompt. It takes the place of `Frame.prompt`."""
 
     weights: dict[str, jax.Array]  # λ of each auxiliary modality
+    fading: jax.Array  # the share of it that falls on what is unlike the target
     exposure: Exposure
     blindness: jax.Array
     dye: jax.Array  # [unlike the target, like it] in RGB
@@ -62,7 +63,8 @@ class Paint(NamedTuple):
             readings = _readings(name, pixels[name], levels[name])
             like = cues.likeness(self.cues[name], name, readings)[..., None]
             dyed = self.dye[0] + like * (self.dye[1] - self.dye[0])
-            blended += jnp.where(jnp.isnan(readings), 0, weight)[..., None] * (dyed - color)
+            share = jnp.where(jnp.isnan(readings)[..., None], 0, jnp.maximum(like, self.fading))
+            blended += weight * share * (dyed - color)
         return jnp.round(blended)
 
 
@@ -95,7 +97,6 @@ def choose(memory: Memory, frame: Frame) -> Frame:
     bar = USELESS - LENIENCY * blindness
     uses = {n: ((cue.worth - bar) / (USEFUL - USELESS)).clip(0, 1) for n, cue in known.items()}
     need = jnp.maximum(blindness, 0.4 * (1 - 1 / exposure.gain))  # a lifted picture is never clear
-    clear_lam *= memory.trust
     lam = (clear_lam + need * (blind_lam - clear_lam)) / jnp.maximum(sum(uses.values()), 1)
 
     surroundings, target = memory.colors
@@ -104,7 +105,8 @@ def choose(memory: Memory, frame: Frame) -> Frame:
     target = (surroundings + apart).clip(0, 255)
     dye = jnp.stack([(target - apart).clip(0, 255), target])
     weights = {name: lam * use for name, use in uses.items()}
-    return frame._replace(prompt=Paint(weights, exposure, blindness, dye, known))
+    fading = jnp.maximum(memory.trust, blindness)  # a lost target may return at another depth
+    return frame._replace(prompt=Paint(weights, fading, exposure, blindness, dye, known))
 
 
 def learn(memory: Memory, frame: Frame, box: Box, score: jax.Array) -> Memory:

@@ -1,5 +1,6 @@
 """Which frames of a sequence make a sample, and where its search crop lies."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from protrack_jax.errors import InputError
 
 MIN_FRAMES = 20
 MIN_VISIBLE = 7
+_PLACES = 20  # tried, before the target is held to fill its frames
 
 
 class Choice(NamedTuple):
@@ -53,6 +55,26 @@ def choose_absent(rng: np.random.Generator, sequence: Sequence) -> int | None:
     """A frame without the target, if there is one."""
     absent = np.flatnonzero(~sequence.visible)
     return int(rng.choice(absent)) if len(absent) else None
+
+
+def choose_miss(
+    rng: np.random.Generator,
+    sequence: Sequence,
+    frame_size: np.ndarray,
+    shake: Callable[[np.ndarray], np.ndarray],
+    factor: float,
+) -> Choice | None:
+    """A search crop's box that misses the target: where it vanished, or somewhere beside it."""
+    visible, absent = np.flatnonzero(sequence.visible), choose_absent(rng, sequence)
+    if absent is not None and rng.random() < 0.75:
+        return Choice(absent, shake(sequence.boxes[visible[abs(visible - absent).argmin()]]))
+    for frame in rng.choice(visible, _PLACES):
+        target = sequence.boxes[frame]
+        box = shake(np.concatenate([rng.uniform(0, frame_size) - target[2:] / 2, target[2:]]))
+        apart = abs(box[:2] + box[2:] / 2 - target[:2] - target[2:] / 2)
+        if (2 * apart > factor * np.sqrt(box[2:].prod()) + target[2:]).any():
+            return Choice(int(frame), box)
+    return None
 
 
 def jitter(rng: np.random.Generator, box: np.ndarray, center: float, scale: float) -> np.ndarray:

@@ -81,13 +81,19 @@ class Sampler:
         chosen = choices.choose_frames(rng, video.sequence, design.temporal, settings.max_gap)
         read = functools.cache(functools.partial(self._read, video.frames))
         views = [(read(frame), box - video.offset) for frame, box in chosen[:-1]]
-        if present:
-            frame, target = read(chosen[-1].frame), chosen[-1].box - video.offset
+        shake = functools.partial(
+            choices.jitter, rng, center=settings.center_jitter, scale=settings.scale_jitter
+        )
+        miss = None
+        if not present and video.sequence.objects is None and rng.random() < settings.own_negatives:
+            size = views[0][0].size
+            miss = choices.choose_miss(rng, video.sequence, size, shake, design.search_factor)
+        if present or miss:
+            index, box = miss or chosen[-1]
+            frame, target = read(index), box - video.offset
         else:
             frame, target = self._negative(rng, video)
-        views.append(
-            (frame, choices.jitter(rng, target, settings.center_jitter, settings.scale_jitter))
-        )
+        views.append((frame, target if miss else shake(target)))
 
         shapes = [(design.template_size, design.template_factor)] * (len(views) - 1)
         shapes.append((design.search_size, design.search_factor))

@@ -21,6 +21,7 @@ class Settings:
     scale_jitter: float = 0.5  # the standard deviation of its log width and log height
     max_gap: int = 200  # frames from the search frame to the nearest template
     early_negatives: float = 0.0  # above 0, the first stage learns the score too, from this share
+    own_negatives: float = 0.0  # the share of negatives that are cut as a lost tracker would
     centered_bottleneck: bool = False  # updates leave its response to a constant input alone
     lam: float = 0.0  # above 0, the frames are prompted with their auxiliary modalities
     precision: Literal["auto", "bfloat16", "float32"] = "auto"  # of products, never of updates
@@ -30,7 +31,7 @@ class Settings:
             ("batch_size max_gap", 1, 10**6),
             ("box_steps score_steps warmup_steps", 0, 10**9),
             ("learning_rate", 1e-12, 1),
-            ("backbone_rate weight_decay lam", 0, 1),
+            ("backbone_rate weight_decay own_negatives lam", 0, 1),
             ("max_gradient_norm", 1e-12, float("inf")),
             ("dropout early_negatives", 0, 0.9),
             ("center_jitter", 0, 64),
@@ -57,6 +58,7 @@ SETTINGS = {
         warmup_steps=50,
         dropout=0.0,
         early_negatives=0.4,  # without them, its score head stays at chance
+        own_negatives=0.8,
         centered_bottleneck=True,
         center_jitter=2.0,
         scale_jitter=0.25,
