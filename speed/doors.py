@@ -135,10 +135,10 @@ def commands(args: argparse.Namespace) -> Rows:
 
 def memory(args: argparse.Namespace) -> Rows:
     yield ["Door", "Input", "Peak", "At ten times that", "Change"]
-    one, many = Input((VGA,), 1000), Input((VGA,), 20, clips=20)
+    one, many = Input((VGA,), args.frames // 10), Input((VGA,), 20, clips=20)
     warm_up(args, ["track", "evaluate"], args.trackers[0], one)
     cases = [
-        (door, "1,000 frames", one, one._replace(frames=10_000))
+        (door, f"{one.frames:,} frames", one, one._replace(frames=10 * one.frames))
         for door in ("track", "api", "evaluate", "build")
     ]
     for door, label, *shapes in [*cases, ("evaluate", "20 clips", many, many._replace(clips=200))]:
