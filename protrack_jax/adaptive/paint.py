@@ -76,10 +76,9 @@ def start(settings: Settings, frame: Frame, box: Box) -> Memory:
     known = {name: cues.start(name, _around(frame, name, box)) for name in frame.levels}
     colors = _colors(frame, box, exposure)
     # A grey camera leaves every hue free to mark the target with, if that can be done at once.
-    marked = (jnp.ptp(colors, axis=1).max() < 3) & (
-        sum(c.worth > USELESS for c in known.values()) > 0
-    )
-    return Memory(settings, box, jnp.float32(1), colors, _TINT * jnp.where(marked, 1, 0.1), known)
+    useful = jnp.array([cue.worth > USELESS for cue in known.values()]).any()
+    tint = _TINT * jnp.where(useful & (jnp.ptp(colors, axis=1).max() < 3), 1, 0.1)
+    return Memory(settings, box, jnp.float32(1), colors, tint, known)
 
 
 def choose(memory: Memory, frame: Frame) -> Frame:

@@ -54,8 +54,10 @@ class SamplerTest(parameterized.TestCase):
         np.savetxt(self.clip / "groundtruth.txt", boxes, delimiter=",")
         return Sampler([BENCHMARKS["clips"].open(self.clip.parent)], TINY, settings)
 
-    def test_labels_lie_on_the_target_and_negatives_lack_it(self):
-        sampler, present = self.sampler(gone=slice(20, 24)), []
+    @parameterized.parameters(0.0, 1.0)
+    def test_labels_lie_on_the_target_and_negatives_lack_it(self, own_negatives):
+        settings = dataclasses.replace(SETTINGS, own_negatives=own_negatives)
+        sampler, present = self.sampler(gone=slice(20, 24), settings=settings), []
         for seed in range(40):
             sample = sampler.draw(np.random.default_rng(seed), negatives=0.5)
             rows, columns = np.nonzero(sample.search.pixels[..., 0] > 110)

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 from absl.testing import parameterized
 
+from protrack_jax.training.first_weights import first_weights
 from protrack_jax.weights import trained
 from protrack_jax.weights.state_dict import to_state_dict
 from tests.benchmarks.downloads import FolderTest, call
@@ -62,6 +63,11 @@ class TrainTest(FolderTest):
         self.addCleanup(process.wait)
         self.addCleanup(process.kill)
         return process
+
+    def test_centered_updates_keep_each_row_sum_of_the_bottleneck(self):
+        first = first_weights(trained.read_trained(self.whole)[0], 0, self.backbone)
+        change = weights(self.whole)["bottleneck.weight"] - first["bottleneck"]["weight"]
+        self.assertLess(abs(change.mean(axis=1)).max(), 1e-3 * abs(change).mean())
 
     def test_the_loss_falls(self):
         log = read_log(self.whole)

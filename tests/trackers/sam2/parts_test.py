@@ -77,6 +77,11 @@ class TargetTest(absltest.TestCase):
         self.assertFalse(judge(TARGET, upper_half, 0).trusted)
         self.assertGreater(boxes.iou(follow(upper_half, 8).box, BOX), 0.85)
 
+    def test_a_box_drawn_off_the_masks_centre_stays_off_it(self):
+        mask = glimpse_of(BOX + jnp.array([0, 5, 0, 0]))
+        found = judge(Target.start(BOX, mask), mask, 0).box
+        self.assertBetween(boxes.center(found)[1] - boxes.center(BOX)[1], 1, 3)
+
     def test_a_sliver_at_the_edge_does_not_collapse_the_search_region(self):
         sliver = glimpse_of([0, 100, 2, 60], presence=2.0, cut=((1, 0), (0, 0)))
         target = follow(sliver, 30)
