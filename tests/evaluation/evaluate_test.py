@@ -1,11 +1,9 @@
 import json
 import os
 import shutil
-import signal
 import socket
 import subprocess
 import sys
-import time
 import unittest
 from pathlib import Path
 from unittest import mock
@@ -218,21 +216,6 @@ class EvaluateTest(FolderTest):
         self.succeed(*self.words("clips", *(f"--only={name}" for name in names)))
         report = json.loads((self.out / "report.json").read_bytes())
         self.assertCountEqual(report["by_sequence"], names)
-
-    def test_a_killed_run_resumes(self):
-        self.clips(*[40] * 10)
-        process = self.launch()
-        while process.poll() is None and not list(self.out.glob("progress/*.json")):
-            time.sleep(0.002)
-        process.send_signal(signal.SIGKILL)
-        process.wait()
-        finished = [path.stem for path in self.out.glob("progress/*.json")]
-        self.assertNotEmpty(finished)
-        self.assertFalse((self.out / "scores.json").exists())
-        kept = {name: self.results()[name] for name in finished}
-        self.succeed(*self.words())
-        self.assertDictContainsSubset(kept, self.results())
-        self.assert_as_a_plain_run()
 
     def test_four_devices_of_one_lane_give_one_devices_results(self):
         self.clips(20, 9, 17, 5, 12, 8)

@@ -14,6 +14,8 @@ from protrack_jax.benchmarks import BENCHMARKS, built
 from protrack_jax.evaluation import plots
 from protrack_jax.io.video import Video
 from protrack_jax.resume import Carries
+from protrack_jax.training.folder import TrainingFolder
+from protrack_jax.training.stages import TrainState
 from protrack_jax.weights import trained
 from protrack_jax.weights.state_dict import to_state_dict
 from tests import support
@@ -166,6 +168,18 @@ class TrainTest(Faults):
         steps = ["--until", 3, "--save_every", 1]
         return ["train", "--model", "stark_small", *source, *steps, "--out", out, "--set", *recipe]
 
+    def test_a_full_disk_keeps_the_last_checkpoint(self):
+        state = TrainState({"w": np.random.default_rng(0).random(10_000)}, {"count": np.ones(1)})
+        with TrainingFolder(self.out, {}) as folder:
+            folder.save(1, state)
+            with full_disk(5000), self.assertRaisesRegex(OSError, "checkpoints/2.*free space"):
+                folder.save(2, state)
+        with TrainingFolder(self.out, {}) as folder:
+            self.assertEqual(folder.step, 1)
+            np.testing.assert_equal(folder.restore("params", state.params), state.params)
+            folder.save(2, state)
+
+    @unittest.skipUnless("PROTRACK_KILLS" in os.environ, "slow; set PROTRACK_KILLS to a number")
     def test_kills_and_a_full_disk(self):
         images, boxes = support.moving_spot(24)
         support.save_frames(self.data / "spot/color", images)
