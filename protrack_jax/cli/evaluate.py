@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_batch_flag(parser)
     flags.add_tracker_flags(parser)
-    flags.add_prompt_flags(parser, "fixed")
+    flags.add_prompt_flags(parser)
     hosts = parser.add_argument_group("several hosts, which must share --out")
     hosts.add_argument(
         "--distributed", action="store_true", help="take the layout from the TPU pod, Slurm or MPI"

@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "(default: %(default)s)",
     )
     flags.add_tracker_flags(parser)
-    flags.add_prompt_flags(parser, "fixed")
+    flags.add_prompt_flags(parser)
 
 
 def run(args: argparse.Namespace) -> int:
