@@ -31,7 +31,7 @@ VARIANTS: dict[str, float | paint.Settings] = {
     "no dye": paint.Settings(clear_lam=0, blind_lam=0),
     "λ ignores colour": paint.Settings(blind_lam=paint.Settings().clear_lam),
 }
-_start, _choose, _learn = map(jax.jit, (paint.start, paint.choose, paint.learn))
+_start, _choose, _learn = jax.jit(paint.start), jax.jit(paint.choose), jax.jit(paint.learn)
 _blend = jax.jit(lambda frame: blend(frame.pixels, frame.levels, frame.prompt).astype("uint8"))
 
 
@@ -47,7 +47,9 @@ def follow(
     """The clip's success, and each frame's λ and gain."""
     adapts = isinstance(variant, paint.Settings)
     boxes, scores, lams, gains = [clip.boxes[0]], [1.0], [], []
-    for index, frame in enumerate(read(clip, 0 if adapts else variant)):
+    for index, frame in enumerate(
+        read(clip, 0 if isinstance(variant, paint.Settings) else variant)
+    ):
         if adapts:
             if not index:
                 memory = _start(variant, frame, np.float32(boxes[0]))

@@ -47,7 +47,7 @@ def degraded(
     clean: list[np.ndarray], trouble: Trouble, side: float, rng: np.random.Generator
 ) -> Iterator[Images]:
     """Colour fails for a stretch, in one clip of four from the start; the events do not."""
-    onset = rng.integers(8, 16) if rng.random() < 0.75 else -10
+    onset = int(rng.integers(8, 16)) if rng.random() < 0.75 else -10
     for index, event in enumerate(simulate_events(clean, rng)):
         strength = float(np.interp(index, [onset, onset + 4, 44, 48], [0, 1, 1, 0]))
         color = trouble(clean[index].astype(np.float32), strength, side)
@@ -98,8 +98,8 @@ def main() -> None:
             if name.endswith(("sensor_look_alikes", "occlusion")):
                 write(out / "misaligned" / name, misaligned(frames, scene.boxes[0]), scene.boxes)
         for number, clip in enumerate(real[place :: len(PARTS)]):
-            boxes, frames = clip.boxes[:FRAMES], clip.open_frames()
-            clean = [frames.images(index)["color"] for index in range(len(boxes))]
+            boxes, source = clip.boxes[:FRAMES], clip.open_frames()
+            clean = [source.images(index)["color"] for index in range(len(boxes))]
             trouble, side = list(TROUBLES)[number % 3], np.sqrt(boxes[0, 2:].prod())
             spoiled = degraded(clean, TROUBLES[trouble], side, rng)
             write(out / "degraded" / f"{clip.name}_{trouble}", spoiled, boxes)

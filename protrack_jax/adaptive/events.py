@@ -10,6 +10,7 @@ from protrack_jax.prompt import intensity
 
 TAPS = 5  # along each axis
 SPACING = 0.04  # between taps, in units of the target's side
+MAX_SPACING = 16  # pixels
 
 
 def as_density(frame: Frame, box: Box) -> Frame:
@@ -18,17 +19,21 @@ def as_density(frame: Frame, box: Box) -> Frame:
         return frame
     level = intensity("event", frame.pixels["event"], frame.levels["event"])
     # Either polarity counts: which one an edge fires depends on the way that it moves.
-    counts = (abs(level - 127.5) > 48).astype(jnp.uint8)
-    spacing = jnp.round(SPACING * boxes.side(box)).clip(1, 16).astype(jnp.int32)
-    for stride in (spacing, spacing * frame.size[0]):
-        counts = _sum_of_shifts(counts, stride)
-    density = counts[:, None] * (255 // TAPS**2)
-    return frame._replace(pixels=frame.pixels | {"event": density})
+    fired = (abs(level - 127.5) > 48) * jnp.uint8(255 // TAPS**2)
+    spacing = jnp.round(SPACING * boxes.side(box)).clip(1, MAX_SPACING).astype(jnp.int32)
+    across, down = TAPS // 2 * MAX_SPACING, len(fired) // 8
+    padded = jnp.zeros(len(fired) + 2 * (across + down), jnp.uint8)
+    padded = jax.lax.dynamic_update_slice(padded, fired, [across + down])
+    density = _sum_of_shifts(_sum_of_shifts(padded, spacing, across), spacing * frame.size[0], down)
+    return frame._replace(pixels=frame.pixels | {"event": density[:, None]})
 
 
-def _sum_of_shifts(canvas: jax.Array, stride: jax.Array) -> jax.Array:
-    margin = len(canvas) // 4
-    padded = jax.lax.optimization_barrier(jnp.pad(canvas, margin))
-    starts = (margin + (tap - TAPS // 2) * stride for tap in range(TAPS))
-    shifts = [jax.lax.dynamic_slice_in_dim(padded, start, len(canvas)) for start in starts]
-    return sum(shifts[1:], shifts[0])
+def _sum_of_shifts(canvas: jax.Array, stride: jax.Array, margin: int) -> jax.Array:
+    """Rows lie end to end on a canvas, so a shift along either axis is a slice."""
+
+    def add(tap: jax.Array, total: jax.Array) -> jax.Array:
+        return total + jax.lax.dynamic_slice(canvas, [margin + tap * stride], total.shape)
+
+    # A loop, because XLA would fuse a plain sum into each of the crop's reads.
+    empty = jnp.zeros(len(canvas) - 2 * margin, jnp.uint8)
+    return jax.lax.fori_loop(-(TAPS // 2), TAPS // 2 + 1, add, empty)

@@ -24,7 +24,7 @@ class Exposure(NamedTuple):
 
 
 def meter(
-    frame: Frame, box: Box, max_gain: jax.Array, brightness: jax.Array | None = None
+    frame: Frame, box: Box, max_gain: float, brightness: jax.Array | None = None
 ) -> tuple[Exposure, jax.Array]:
     """The exposure, and how blind colour is around the box, from 0 to 1.
 

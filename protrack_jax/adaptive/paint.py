@@ -6,7 +6,7 @@ looks as the tracker remembers it.
 """
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
@@ -19,7 +19,7 @@ from protrack_jax.adaptive.events import as_density
 from protrack_jax.adaptive.exposure import MAX_GAIN, Exposure, meter
 from protrack_jax.boxes import Box
 from protrack_jax.frame import Frame
-from protrack_jax.prompt import Array, Levels, intensity
+from protrack_jax.prompt import Array, Levels, Prompt, intensity
 from protrack_jax.tracker import ABSENT_BELOW
 
 USELESS, USEFUL = 0.35, 0.65  # the worth of a cue at which λ starts to rise, and stops
@@ -77,7 +77,7 @@ def start(settings: Settings, frame: Frame, box: Box) -> Memory:
     colors = _colors(frame, box, exposure)
     # A grey camera leaves every hue free to mark the target with, if that can be done at once.
     useful = jnp.array([cue.worth > USELESS for cue in known.values()]).any()
-    tint = _TINT * jnp.where(useful & (jnp.ptp(colors, axis=1).max() < 3), 1, 0.1)
+    tint = jnp.where(useful & (jnp.ptp(colors, axis=1).max() < 3), _TINT, 0.1 * _TINT)
     return Memory(settings, box, jnp.float32(1), colors, tint, known)
 
 
@@ -105,12 +105,13 @@ def choose(memory: Memory, frame: Frame) -> Frame:
     dye = jnp.stack([(target - apart).clip(0, 255), target])
     weights = {name: lam * use for name, use in uses.items()}
     fading = jnp.maximum(memory.trust, blindness)  # a lost target may return at another depth
-    return frame._replace(prompt=Paint(weights, fading, exposure, blindness, dye, known))
+    paint = Paint(weights, fading, exposure, blindness, dye, known)
+    return frame._replace(prompt=cast(Prompt, paint))
 
 
 def learn(memory: Memory, frame: Frame, box: Box, score: jax.Array) -> Memory:
     """Take in where the tracker found the target in a frame from `choose`, if it did."""
-    paint = frame.prompt
+    paint = cast(Paint, frame.prompt)
     known = {n: cues.learn(cue, n, _around(frame, n, box)) for n, cue in paint.cues.items()}
     change = _colors(frame, box, paint.exposure) - memory.colors
     colors = memory.colors + COLOR_RATE * (1 - paint.blindness) ** 2 * change

@@ -39,7 +39,11 @@ class _Findings(NamedTuple):
 
 def steadied(tracker: Tracker) -> Tracker:
     """The tracker with its boxes nudged. It goes on from its own, as it would alone."""
-    return Tracker(*(functools.partial(step, tracker) for step in (_init, _locate, _update)))
+    return Tracker(
+        functools.partial(_init, tracker),
+        functools.partial(_locate, tracker),
+        functools.partial(_update, tracker),
+    )
 
 
 def _init(tracker: Tracker, params: Params, frame: Frame, box: Box) -> SteadyState:
