@@ -10,6 +10,7 @@ from protrack_jax.models.layers import Dense
 
 Levels = tuple[jax.Array, jax.Array]  # one array for `layer2` and one for `layer3`
 STRIDES = (8, 16)
+REACH = 2  # how many cells away a value of `features` depends on the backbone
 _WIDTH = 256
 
 
@@ -32,10 +33,11 @@ class IouNet(nn.Module):
         return fine * modulation[0], coarse * modulation[1]
 
     @nn.compact
-    def rate(self, features: Levels, boxes: jax.Array) -> jax.Array:
-        """One number for each of [boxes, 4]; higher fits better."""
-        fine = _Summary(name="fc3_rt")(precise_pool(features[0], boxes / STRIDES[0], 5))
-        coarse = _Summary(name="fc4_rt")(precise_pool(features[1], boxes / STRIDES[1], 3))
+    def rate(self, features: Levels, boxes: jax.Array, origins: jax.Array) -> jax.Array:
+        """One number a box; higher fits better. Each level's map begins at its origin's x, y."""
+        fine, coarse = (boxes.at[:, :2].add(-origins[i]) / STRIDES[i] for i in (0, 1))
+        fine = _Summary(name="fc3_rt")(precise_pool(features[0], fine, 5))
+        coarse = _Summary(name="fc4_rt")(precise_pool(features[1], coarse, 3))
         both = jnp.concatenate([fine, coarse], axis=-1)
         return Dense(2 * _WIDTH, 1, name="iou_predictor")(both)[:, 0]
 

@@ -46,7 +46,8 @@ class Network(nn.Module):
         """Touch every parameter."""
         backbone, boxes = self.backbone(jnp.zeros((32, 32, 3))), jnp.ones((1, 4))
         modulation = self.bb_regressor.modulation(backbone, boxes[0])
-        self.bb_regressor.rate(self.bb_regressor.features(backbone, modulation), boxes)
+        features = self.bb_regressor.features(backbone, modulation)
+        self.bb_regressor.rate(features, boxes, jnp.zeros((2, 2)))
         if self.design.loss:
             self.classifier.first_filter(self.classifier.features(backbone[1])[None], boxes)
             self.classifier.objective(jnp.ones((1, 3, 3)), 1.0)

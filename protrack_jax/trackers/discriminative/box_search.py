@@ -1,7 +1,7 @@
 """The box that the IoU-Net likes best, found by gradient ascent from several starts."""
 
 from collections.abc import Callable
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,6 +15,13 @@ _MOST_ELONGATED = 6
 _RELATIVE_STEP = 2.5e-3
 
 
+class Climb(NamedTuple):
+    boxes: Box  # after the last step
+    ratings: jax.Array  # before it
+    low: jax.Array  # the least x and y of any box that was rated
+    high: jax.Array
+
+
 def draw_starts(guess: Box, key: jax.Array) -> Box:
     """The guess, and random boxes about it."""
     noise = (jax.random.uniform(key, (_RANDOM_STARTS, 4)) - 0.5) * boxes.side(guess)
@@ -23,23 +30,30 @@ def draw_starts(guess: Box, key: jax.Array) -> Box:
     return jnp.concatenate([guess[None], jittered])
 
 
+def unclimbed(starts: Box) -> Climb:
+    edges = boxes.corners(starts)
+    return Climb(starts, jnp.zeros(len(starts)), edges[:, :2].min(axis=0), edges[:, 2:].max(axis=0))
+
+
 def climb(
     rate: Callable[[Box], jax.Array], starts: Box, steps: int, ascent: Literal["scaled", "relative"]
-) -> tuple[Box, jax.Array]:
-    """The boxes after the last step, and their ratings before it."""
-
-    def step(_: int, last: tuple[Box, jax.Array]) -> tuple[Box, jax.Array]:
-        box, size = last[0], last[0][:, 2:]
-        ratings, backward = jax.vjp(rate, box)
-        (slope,) = backward(jnp.ones_like(ratings))
+) -> Climb:
+    def ascend(box: Box, slope: jax.Array) -> Box:
+        size = box[:, 2:]
         if ascent == "scaled":
-            return box + slope * jnp.tile(size, 2), ratings
+            return box + slope * jnp.tile(size, 2)
         # The gradient in the centre over the first start's size, and in the logarithm of the size.
         center = boxes.center(box) + _RELATIVE_STEP * slope[:, :2] * starts[0, 2:] ** 2
         growth = _RELATIVE_STEP * (slope[:, 2:] - slope[:, :2] / 2) * size
-        return boxes.around(center, size * jnp.exp(growth)), ratings
+        return boxes.around(center, size * jnp.exp(growth))
 
-    return jax.lax.fori_loop(0, steps, step, (starts, jnp.zeros(len(starts))))
+    def step(_: int, last: Climb) -> Climb:
+        ratings, backward = jax.vjp(rate, last.boxes)
+        here = unclimbed(last.boxes)
+        low, high = jnp.minimum(last.low, here.low), jnp.maximum(last.high, here.high)
+        return Climb(ascend(last.boxes, *backward(jnp.ones_like(ratings))), ratings, low, high)
+
+    return jax.lax.fori_loop(0, steps, step, unclimbed(starts))
 
 
 def consensus(climbed: Box, ratings: jax.Array, guess: Box) -> Box:

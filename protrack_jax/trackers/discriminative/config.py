@@ -41,9 +41,14 @@ class DiscriminativeConfig:
             require_range(name, getattr(self, name), 0, 1000)
 
     @property
+    def target_side(self) -> float:
+        """In the crop's pixels."""
+        return self.crop_size / self.search_factor
+
+    @property
     def label_sigma(self) -> float:
-        """A quarter of the target's side, in cells."""
-        return self.crop_size / self.search_factor / STRIDE / 4
+        """In cells."""
+        return self.target_side / STRIDE / 4
 
 
 @dataclasses.dataclass(frozen=True)

@@ -15,7 +15,14 @@ from protrack_jax.models.discriminative.iou_net import Levels
 from protrack_jax.models.discriminative.matcher import Matcher
 from protrack_jax.models.discriminative.network import Design, Network
 from protrack_jax.tracker import ABSENT_BELOW, Estimate, Tracker
-from protrack_jax.trackers.discriminative import augmentation, box_search, patches, peaks, usual
+from protrack_jax.trackers.discriminative import (
+    augmentation,
+    box_search,
+    focus,
+    patches,
+    peaks,
+    usual,
+)
 from protrack_jax.trackers.discriminative.config import DiscriminativeConfig, Recipe
 from protrack_jax.trackers.discriminative.learners import Filter, learner_for
 from protrack_jax.trackers.discriminative.memory import Memory, remember, with_room
@@ -166,19 +173,25 @@ class Discriminative:
         return Estimate(box, score, seen.window, seen.scores, evidence)
 
     def _fit(self, model: Model, state: DiscriminativeState, seen: Sighting, guess: Box) -> Box:
-        if state.modulation is None:
+        config, modulation = self.config, state.modulation
+        if modulation is None:
             return guess
-        guess = crop.to_crop(guess, seen.window, self.config.crop_size)
+        guess = crop.to_crop(guess, seen.window, config.crop_size)
         key = jax.random.fold_in(state.key, state.frame_number + 1)
-        features = model.network.bb_regressor.features(seen.backbone, state.modulation)
-        climbed, ratings = box_search.climb(
-            lambda proposals: model.network.bb_regressor.rate(features, proposals),
-            box_search.draw_starts(guess, key),
-            self.config.box_steps,
-            self.recipe.box_ascent,
-        )
-        best = box_search.consensus(climbed, ratings, guess)
-        return crop.to_frame(best, seen.window, self.config.crop_size)
+        starts = box_search.draw_starts(guess, key)
+
+        def climb(backbone: Levels, origins: jax.Array) -> box_search.Climb:
+            features = model.network.bb_regressor.features(backbone, modulation)
+            return box_search.climb(
+                lambda proposals: model.network.bb_regressor.rate(features, proposals, origins),
+                starts,
+                config.box_steps,
+                self.recipe.box_ascent,
+            )
+
+        found = focus.climb_nearby_first(climb, seen.backbone, starts, config.target_side)
+        best = box_search.consensus(found.boxes, found.ratings, guess)
+        return crop.to_frame(best, seen.window, config.crop_size)
 
     def _cells(self, model: Model) -> int:
         """How many cells of the score map the window spans."""
