@@ -12,7 +12,7 @@ from protrack_jax.models.discriminative.iou_net import REACH, STRIDES, Levels
 from protrack_jax.trackers.discriminative import usual
 from protrack_jax.trackers.discriminative.box_search import Climb, unclimbed
 
-_SPAN = 2.4  # of the region that is tried first, in target sides
+_RADIUS = 1.3  # of the region that is tried first, in target sides: enough for a standing person
 _WORTHWHILE = 0.7  # the share of the map's side below which that pays
 
 
@@ -27,7 +27,7 @@ def climb_nearby_first(
     def everywhere() -> Climb:
         return climb(backbone, jnp.zeros((2, 2)))
 
-    fine, coarse = (math.ceil(_SPAN * target_side / s) + 2 * REACH + 1 for s in STRIDES)
+    fine, coarse = (2 * (math.ceil(_RADIUS * target_side / s) + REACH) + 1 for s in STRIDES)
     if fine >= _WORTHWHILE * len(backbone[0]):
         return everywhere()
     center = boxes.center(starts[0])

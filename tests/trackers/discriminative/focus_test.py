@@ -30,10 +30,10 @@ class FocusTest(absltest.TestCase):
         params = to_params(seeded_state_dict("atom"), "float32")["bb_regressor"]
         backbone = np.float32(noise("fine", 20, 20, 128)), np.float32(noise("coarse", 10, 10, 256))
         for guess, drift, cells in [
-            ([70, 50, 20, 24], 0, 11),
-            ([-5, 145, 20, 24], 0, 11),  # over a corner of the crop
-            ([70, 50, 20, 24], 0.6, 20),  # climbs out of the region
-            ([70, 30, 12, 56], 0, 20),  # starts beyond it
+            ([70, 50, 20, 24], 0, 13),
+            ([-5, 145, 20, 24], 0, 13),  # over a corner of the crop
+            ([70, 50, 20, 24], 0.9, 20),  # climbs out of the region
+            ([70, 20, 12, 76], 0, 20),  # starts beyond it
         ]:
             starts = np.float32([guess, np.add(guess, 2)])
             nearby, whole = jax.device_get(
