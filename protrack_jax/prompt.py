@@ -112,7 +112,7 @@ def dye(modality: str, pixels: Array, levels: Levels, colormap: Array) -> jax.Ar
 
 def blend(pixels: Mapping[str, Array], levels: Mapping[str, Levels], prompt: Prompt) -> jax.Array:
     """Eq. 2, or Eq. 4 for several modalities. Returns whole 8-bit values, as float32."""
-    if not isinstance(prompt, Prompt):
+    if not isinstance(prompt, Prompt):  # the adaptive prompt has put its own in the frame
         return prompt.blend(pixels, levels)
     color = blended = jnp.asarray(pixels["color"], jnp.float32)
     if not prompt.weights:

@@ -6,7 +6,7 @@
 import sys
 
 from protrack_jax.evaluation import roster
-from protrack_jax.evaluation.comparison import RESAMPLES, bootstrap
+from protrack_jax.evaluation.comparison import INTERVAL_NOTE, STAND_IN_NOTE, bootstrap
 from protrack_jax.evaluation.study import Study, Variant, main
 from protrack_jax.evaluation.table_files import Cell, Table
 
@@ -46,14 +46,13 @@ def make(study: Study) -> None:
     header = ["", "Colour only", "With prompt", "Difference"]
     notes = [
         f"F-scores, measured on {column.extent}.",
-        f"Brackets: 95% interval, from {RESAMPLES} paired bootstrap resamples of the sequences "
-        "(none for a single sequence).",
+        INTERVAL_NOTE,
     ]
     if column.paper:
         header += ["Colour only,\npaper (quoted)", "With prompt,\npaper (quoted)"]
         notes.append("Quoted figures are the paper's, on the whole benchmark.")
     else:
-        notes.append("This is not the paper's data, so the scores do not compare with the paper's.")
+        notes.append(STAND_IN_NOTE)
     if lacking:
         notes += [*lacking, "Put those files in one folder, and give it as --checkpoint."]
     title = f"Table 8. More pretrained trackers, on {study.describe([column])}"

@@ -36,23 +36,23 @@ def add_tracker_flags(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_prompt_flags(parser: argparse.ArgumentParser, default: str = "fixed") -> None:
+def add_prompt_flags(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("prompt")
     group.add_argument(
         "--prompt",
         choices=PROMPTS,
-        default=default,
+        default="fixed",
         type=str.lower,
-        help=f"ours, which chooses λ for each frame, or the paper's (default: {default})",
+        help="the paper's, or ours, which chooses λ for each frame (default: %(default)s)",
     )
     group.add_argument(
         "--lam",
         metavar="L",
-        help=f"use the fixed prompt, with this weight in [0, 1] (default: {DEFAULT_LAM}); "
+        help=f"the fixed prompt's weight, in [0, 1] (default: {DEFAULT_LAM}); "
         "A,B for two sources, in the order depth, thermal, event",
     )
     group.add_argument(
-        "--colormap", choices=COLORMAPS, type=str.lower, help="use it with this dye (default: jet)"
+        "--colormap", choices=COLORMAPS, type=str.lower, help="and its dye (default: jet)"
     )
 
 

@@ -13,6 +13,11 @@ from protrack_jax.evaluation.study import Column, Study, Variant
 from protrack_jax.evaluation.table_files import Cell, Difference, Table
 
 RESAMPLES = 2000
+INTERVAL_NOTE = (
+    f"Brackets: 95% interval, from {RESAMPLES} paired bootstrap resamples of the sequences "
+    "(none for a single sequence)."
+)
+STAND_IN_NOTE = "This is not the paper's data, so the scores do not compare with the paper's."
 # By modality, in the order in which rows quote them: each metric and its heading.
 Metrics = Mapping[tuple[str, ...], Mapping[str, str]]
 _ONE_PASS = {"precision": "precision", "success": "success"}
@@ -109,13 +114,12 @@ def compare(
 
     notes = [
         "Measured on " + "; ".join(column.extent for column in columns) + ".",
-        f"Brackets: 95% interval, from {RESAMPLES} paired bootstrap resamples of the sequences "
-        "(none for a single sequence).",
+        INTERVAL_NOTE,
     ]
     if papers:
         notes.append("Quoted figures are the paper's, for its own tracker on the whole benchmark.")
     elif not any(column.paper for column in columns):
-        notes.append("This is not the paper's data, so the scores do not compare with the paper's.")
+        notes.append(STAND_IN_NOTE)
     trackers = dict.fromkeys((v.tracker or study.tracker).name for v in variants.values())
     heading = f"{title}: {', '.join(trackers)} on {study.describe(columns)}"
     return Table(heading, header, [*scores.values(), *changes.values()], notes), reports

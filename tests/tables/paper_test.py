@@ -44,7 +44,7 @@ class PaperTest(FolderTest):
     def test_one_command_makes_everything_on_synthetic_and_shares_its_runs(self):
         with mock.patch.object(runs, "_save", wraps=runs._save) as save:
             printed = self.make("all", *SMALL)
-        self.assertEqual(save.call_count, 8 * 6)  # six weights and two further colour maps
+        self.assertEqual(save.call_count, 9 * 6)  # six weights, two further colour maps, adaptive
         self.assertNotRegex(printed, "quoted|LasHeR|DepthTrack|VisEvent|CDTB|RGBT234")
         for name in runpy.run_path(str(TABLES / "all.py"))["SCRIPTS"]:
             kinds = {path.suffix for path in (self.tmp / "out").glob(f"{name}.*")}

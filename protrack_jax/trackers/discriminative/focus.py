@@ -6,10 +6,9 @@ from collections.abc import Callable
 import jax
 import jax.numpy as jnp
 
-from protrack_jax import boxes, rare
+from protrack_jax import boxes, rare, usual
 from protrack_jax.boxes import Box
 from protrack_jax.models.discriminative.iou_net import REACH, STRIDES, Levels
-from protrack_jax.trackers.discriminative import usual
 from protrack_jax.trackers.discriminative.box_search import Climb, unclimbed
 
 _RADIUS = 1.3  # of the region that is tried first, in target sides: enough for a standing person

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from protrack_jax import rare
+from protrack_jax import rare, usual
 from protrack_jax.boxes import Box
 from protrack_jax.frame import Frame
 from protrack_jax.models.discriminative.classifier import STRIDE
 from protrack_jax.models.discriminative.matcher import WIDTH, Matcher, Peaks
 from protrack_jax.tracker import ABSENT_BELOW, Estimate, Tracker
-from protrack_jax.trackers.discriminative import candidates, patches, usual
+from protrack_jax.trackers.discriminative import candidates, patches
 from protrack_jax.trackers.discriminative.candidates import Candidates
 from protrack_jax.trackers.discriminative.config import PRDIMP, KeepTrackConfig
 from protrack_jax.trackers.discriminative.peaks import Choice

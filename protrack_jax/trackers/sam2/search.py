@@ -48,7 +48,7 @@ def window_around(box: Box, factor: float, frame_size: jax.Array) -> Box:
     """A square `factor` times the box, but tighter where that would be much padding."""
     side = boxes.side(box)
     roomy = jnp.maximum(0.85 * jnp.sqrt(frame_size.prod()), 2.5 * side)
-    side = jnp.maximum(jnp.minimum(factor * side, roomy), 1.6 * box[2:].max())
+    side = jnp.maximum(jnp.minimum(factor * side, roomy), 1.25 * box[2:].max())
     return boxes.around(boxes.center(box), jnp.maximum(side, MIN_SIDE))
 
 

@@ -42,7 +42,7 @@ class Target(NamedTuple):
     @classmethod
     def start(cls, box: Box, first: Glimpse) -> "Target":
         # The first mask is only one sample of how the two boxes differ, so half is believed.
-        stretch = 0.99 * jnp.sqrt((box[2:] / first.box[2:]).clip(0.7, 1.4))
+        stretch = 0.98 * jnp.sqrt((box[2:] / first.box[2:]).clip(0.7, 1.4))
         apart = (boxes.center(box) - boxes.center(first.box)) / jnp.maximum(first.box[2:], 1)
         offset = 0.6 * apart.clip(-0.12, 0.12)
         palettes = jnp.stack([first.palette] * 2)
