@@ -19,7 +19,8 @@ def as_density(frame: Frame, box: Box) -> Frame:
         return frame
     level = intensity("event", frame.pixels["event"], frame.levels["event"])
     # Either polarity counts: which one an edge fires depends on the way that it moves.
-    fired = (abs(level - 127.5) > 48) * jnp.uint8(255 // TAPS**2)
+    in_frame = jnp.arange(len(level)) < frame.size.prod()  # the rest of a canvas holds anything
+    fired = (in_frame & (abs(level - 127.5) > 48)) * jnp.uint8(255 // TAPS**2)
     spacing = jnp.round(SPACING * boxes.side(box)).clip(1, MAX_SPACING).astype(jnp.int32)
     across, down = TAPS // 2 * MAX_SPACING, len(fired) // 8
     padded = jnp.zeros(len(fired) + 2 * (across + down), jnp.uint8)

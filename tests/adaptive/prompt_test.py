@@ -7,7 +7,7 @@ from absl.testing import absltest, parameterized
 from protrack_jax import crop
 from protrack_jax.adaptive import paint
 from protrack_jax.adaptive.events import as_density
-from protrack_jax.frame import make_frame
+from protrack_jax.frame import make_frame, pad_frame
 from protrack_jax.prompt import blend, make_prompt
 from protrack_jax.synthetic import make_scene
 
@@ -110,8 +110,10 @@ class PromptTest(parameterized.TestCase):
         expected = np.zeros((60, 80))
         expected[18:23, 28:33] += 10
         expected[19:24, 28:33] += 10
+        frame = pad_frame(frame)
+        frame.pixels["event"][60 * 80 :] = 255  # left over from another frame
         density = as_density(frame, np.float32([0, 0, 20, 20])).pixels["event"]
-        np.testing.assert_array_equal(density.reshape(60, 80), expected)
+        np.testing.assert_array_equal(density[: 60 * 80].reshape(60, 80), expected)
 
 
 if __name__ == "__main__":

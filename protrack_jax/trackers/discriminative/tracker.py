@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from flax import struct
 
-from protrack_jax import boxes, crop, rare
+from protrack_jax import boxes, crop, rare, usual
 from protrack_jax.boxes import Box
 from protrack_jax.frame import Frame
 from protrack_jax.models.discriminative.classifier import STRIDE
@@ -21,7 +21,6 @@ from protrack_jax.trackers.discriminative import (
     focus,
     patches,
     peaks,
-    usual,
 )
 from protrack_jax.trackers.discriminative.config import DiscriminativeConfig, Recipe
 from protrack_jax.trackers.discriminative.learners import Filter, learner_for

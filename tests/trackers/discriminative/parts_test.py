@@ -6,7 +6,7 @@ import numpy as np
 import scipy.ndimage
 from absl.testing import parameterized
 
-from protrack_jax import boxes
+from protrack_jax import boxes, usual
 from protrack_jax.models.discriminative.matcher import Matcher, Peaks
 from protrack_jax.models.discriminative.pooling import precise_pool
 from protrack_jax.trackers.discriminative import (
@@ -15,7 +15,6 @@ from protrack_jax.trackers.discriminative import (
     memory,
     patches,
     peaks,
-    usual,
 )
 from protrack_jax.trackers.discriminative.keeptrack import side_when_lost
 from protrack_jax.trackers.discriminative.optimizers import gauss_newton
