@@ -20,7 +20,8 @@ from protrack_jax.trackers.correlation import features, response, translation
 CELLS = 20
 PADDING = 0.7  # around the box, in units of its side
 RATE = 0.03  # of learning
-PULL = 0.7  # the share of the way to a clear peak that the box moves
+PULL = 0.8  # the share of the way to a clear peak that the box moves
+CLEAR_PEAK = 0.2
 _LABEL = response.label_spectrum(CELLS, 0.08 * CELLS / (1 + PADDING))
 _BELL = np.exp(-8 * ((np.arange(CELLS) + 0.5 - CELLS / 2) * (1 + PADDING) / CELLS) ** 2)
 _NEARNESS = np.outer(_BELL, _BELL).astype(np.float32)
@@ -55,7 +56,7 @@ def _locate(tracker: Tracker, params: Params, state: SteadyState, frame: Frame) 
     own = tracker.locate(params, state.tracker, frame)
     seen = _observe(frame, own.box)
     place, peak = response.peak(state.texture.respond(seen) * _NEARNESS, _window(own.box))
-    pull = PULL * ((peak - 0.05) / 0.3).clip(0, 1) * (own.score >= ABSENT_BELOW)
+    pull = PULL * (peak / CLEAR_PEAK).clip(0, 1) * (own.score >= ABSENT_BELOW)
     shift = jnp.pad(pull * (place - boxes.center(own.box)), (0, 2))
     return own._replace(box=own.box + shift, reuse=_Findings(own, shift, seen))
 
