@@ -1,6 +1,7 @@
 """The `protrack` command."""
 
 import argparse
+import atexit
 import gc
 import importlib
 import os
@@ -24,6 +25,7 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     gc.set_threshold(100_000)  # importing and tracing make many objects, and free few
+    atexit.register(gc.freeze)  # a last collection of them would take 0.4 s
     words = _join_negative_values(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(
         prog="protrack",
