@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 
 from protrack_jax import boxes, rare
+from protrack_jax.boxes import Box
 from protrack_jax.frame import Frame
 from protrack_jax.ptav.pairing import Verdict, Verifier
 from protrack_jax.ptav.scout import RETURN_PEAK
@@ -19,6 +20,11 @@ REPEATS = 2
 
 def sam2_verifier(config: sam2.Sam2Config) -> Verifier:
     tracker = sam2.build(config)
+
+    def init(params: Params, frame: Frame, box: Box) -> Sam2State:
+        # The fast tracker already holds on to the centre that the user drew.
+        state = tracker.init(params, frame, box)
+        return state._replace(target=state.target._replace(offset=jnp.zeros(2)))
 
     def check(
         params: Params, state: Sam2State, frame: Frame, estimate: Estimate
@@ -39,7 +45,7 @@ def sam2_verifier(config: sam2.Sam2Config) -> Verifier:
             passed, jnp.bool(True), target.box, found.score
         )
 
-    return Verifier(tracker.init, check)
+    return Verifier(init, check)
 
 
 def _dwell(target: Target, glimpse: Glimpse, repeats: jax.Array) -> Target:
