@@ -104,7 +104,8 @@ def body_box(logits: jax.Array) -> Box:
 
 def palette(pixels: jax.Array, mask: jax.Array) -> jax.Array:
     """The colour histogram under a mask, with each pixel shared between neighbouring bins."""
-    levels = pixels.reshape(-1, 3) * ((COLOR_BINS - 1) / 255)
+    # A product makes XLA store the pixels. It would otherwise prompt them again for every bin.
+    levels = einsum("pc,cd->pd", pixels.reshape(-1, 3), jnp.eye(3)) * ((COLOR_BINS - 1) / 255)
     red, green, blue = jax.nn.relu(1 - abs(levels.T[..., None] - jnp.arange(COLOR_BINS)))
     red *= mask.reshape(-1, 1)
     counts = einsum("pr,pc->rc", red, (green[:, :, None] * blue[:, None]).reshape(len(red), -1))
