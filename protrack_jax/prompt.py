@@ -101,7 +101,8 @@ def intensity(modality: str, pixels: Array, levels: Levels) -> jax.Array:
 def dye(modality: str, pixels: Array, levels: Levels, colormap: Array) -> jax.Array:
     """The paper's Color(): [..., C] readings to [..., 3] 8-bit RGB."""
     span = levels.high - levels.low
-    level = (intensity(modality, pixels, levels) - levels.low) * jnp.where(span > 0, jnp.divide(255, span), 0)
+    scale = jnp.where(span > 0, jnp.divide(255, span), 0)
+    level = (intensity(modality, pixels, levels) - levels.low) * scale
     index = jnp.nan_to_num(jnp.round(level)).clip(0, 255).astype(jnp.int32)
     tables = jnp.asarray(_EVENT_TABLES if modality == "event" else _TABLES)
     dyed = tables.reshape(-1, 3).at[256 * colormap + index].get(mode="promise_in_bounds")
