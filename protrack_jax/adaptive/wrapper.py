@@ -22,11 +22,11 @@ class AdaptiveState(NamedTuple):
 
 
 @functools.cache
-def adaptive(tracker: Tracker, settings: paint.Settings = paint.Settings()) -> Tracker:  # noqa: B008
+def adaptive(tracker: Tracker) -> Tracker:
     """The same tracker, with the same parameters, on frames that are prompted adaptively."""
 
     def init(params: Params, frame: Frame, box: Box) -> AdaptiveState:
-        memory = paint.start(settings, frame, box)
+        memory = paint.start(paint.Settings(), frame, box)
         painted = _choose(memory, frame)
         return AdaptiveState(tracker.init(params, painted, box), memory)
 
