@@ -1,7 +1,8 @@
 """The adaptive prompt beside fixed ones and its own ablations, in mean success.
 
 Each folder is a group of clips in the layout of the `clips` benchmark; see prompt_clips.py.
-Frames are prompted whole, which gives the boxes of `protrack track` from one compiled tracker.
+Frames are prompted whole, so one compiled tracker serves all. `protrack track` rounds slightly
+otherwise, which can decide a lost target.
 """
 
 import argparse
