@@ -6,7 +6,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from protrack_jax import runner
-from protrack_jax.frame import Frame, pad_frame, stack_frames
+from protrack_jax.canvas import pad_frame, stack_frames
+from protrack_jax.frame import Frame
 from protrack_jax.tracker import Params, Tracker
 
 FINISH_TIMEOUT_S = 30.0

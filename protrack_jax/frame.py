@@ -1,13 +1,9 @@
-"""One moment of a recording, in the fixed shapes that a compiled tracker takes."""
+"""One moment of a recording: its images, checked and brought to one size."""
 
-import functools
-import weakref
-from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
-import jax
 import numpy as np
 
 from protrack_jax import limits
@@ -15,10 +11,7 @@ from protrack_jax.errors import InputError
 from protrack_jax.modalities import AUXILIARY, Images
 from protrack_jax.prompt import Array, Levels, Prompt, measure
 
-# Pixel counts. Rows lie end to end on a canvas, so one size serves every aspect ratio.
-CANVASES = (640 * 480, 1280 * 720, 2048 * 1088, 4096 * 2176, limits.MAX_PIXELS)
 _MILLIMETRES_FROM = 50  # no depth camera reads nearly all beyond 50 m, or much under 50 mm
-_ALIGNMENT = 64  # XLA uses a host array in place only if it starts at a multiple of this
 
 
 class Frame(NamedTuple):
@@ -57,36 +50,6 @@ def as_rgb(color: np.ndarray) -> np.ndarray:
     if color.dtype != np.uint8:
         raise InputError(f"a colour frame is {color.dtype}; convert it to uint8, from 0 to 255")
     return cv2.cvtColor(color, cv2.COLOR_GRAY2RGB) if color.shape[2] == 1 else color
-
-
-def canvas_for(pixel_count: int) -> int:
-    return next(canvas for canvas in CANVASES if pixel_count <= canvas)
-
-
-def layout(frame: Frame) -> tuple[tuple[str, int, int, str], ...]:
-    """Frames with equal layouts can be stacked, and share a compiled program."""
-    return tuple(
-        (name, canvas_for(len(pixels)), pixels.shape[1], pixels.dtype.name)
-        for name, pixels in sorted(frame.pixels.items())
-    )
-
-
-def stack_frames(frames: Sequence[Frame], length: int | None = None) -> Frame:
-    """Put frames of one layout on canvases along a new first axis, padded to `length`."""
-    length = length or len(frames)
-    canvases = {}
-    for name, canvas, channels, dtype in layout(frames[0]):
-        canvases[name] = _aligned((length, canvas, channels), np.dtype(dtype))
-        for row, frame in zip(canvases[name], frames, strict=False):
-            row[: len(frame.pixels[name])] = frame.pixels[name]
-    rest = [frame._replace(pixels={}) for frame in frames]
-    rest += rest[-1:] * (length - len(frames))
-    return jax.tree.map(lambda *leaves: np.array(leaves), *rest)._replace(pixels=canvases)
-
-
-def pad_frame(frame: Frame) -> Frame:
-    """Put one frame on its canvas."""
-    return jax.tree.map(lambda leaf: leaf[0], stack_frames([frame]))
 
 
 def check_box(box: Sequence[float] | np.ndarray, frame: Frame) -> np.ndarray:
@@ -139,25 +102,3 @@ def _in_metres(depth: np.ndarray) -> np.ndarray:
     sample = depth[::8, ::8]
     readings = sample[(sample > 0) & (sample < np.inf)]
     return depth / 1000 if 20 * (readings < _MILLIMETRES_FROM).sum() < readings.size else depth
-
-
-def _aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    """Memory that earlier frames have let go of. Fresh pages cost three times the copy into them.
-
-    So a canvas may hold anything beyond its frame's pixels.
-    """
-    size = int(np.prod(shape)) * dtype.itemsize
-    spares = _spares(size)
-    try:
-        raw = spares.pop()
-    except IndexError:
-        raw = np.zeros(size + _ALIGNMENT, np.uint8)
-    start = -raw.ctypes.data % _ALIGNMENT
-    lent = np.frombuffer(raw.data[start : start + size], dtype)  # every view keeps this one alive
-    weakref.finalize(lent, spares.append, raw)
-    return lent.reshape(shape)
-
-
-@functools.lru_cache(maxsize=8)
-def _spares(size: int) -> deque[np.ndarray]:
-    return deque(maxlen=6)

@@ -1,11 +1,27 @@
 """Work done on threads ahead of its consumer, in order and in bounded memory."""
 
+import contextlib
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+import numpy as np
+
 T = TypeVar("T")
+
+
+@contextlib.contextmanager
+def decoding_pool(threads: int) -> Iterator[ThreadPoolExecutor]:
+    """On leaving, work that has not begun is dropped."""
+    # Once glibc has freed a block this large, it keeps smaller ones for reuse (see mallopt(3)).
+    # Otherwise each large image is decoded into fresh pages, which takes half as long again.
+    np.empty(31 * 2**20, np.uint8)
+    pool = ThreadPoolExecutor(threads, thread_name_prefix="protrack-decode")
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def in_parallel(
@@ -14,8 +30,7 @@ def in_parallel(
     """Yield each job's result. An error is raised in its turn, after every result before it."""
     remaining = iter(jobs)
     pending: deque[Future[T]] = deque()
-    pool = ThreadPoolExecutor(threads, thread_name_prefix="protrack-decode")
-    try:
+    with decoding_pool(threads) as pool:
         while True:
             try:
                 pending.append(pool.submit(next(remaining)))
@@ -29,8 +44,6 @@ def in_parallel(
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def one_ahead(items: Iterable[T]) -> Generator[T, None, None]:

@@ -166,7 +166,8 @@ def _is_colored(modality: str, image: Array) -> Array:
     xp = image.__array_namespace__()
     if image.dtype != np.uint8 or image.shape[-1] != 3:
         return xp.asarray(False)
-    red, green, blue = (image[::4, ::4, channel].astype(np.int16) for channel in range(3))
+    step = 4 if modality == "event" else max(4, len(image) // 60)
+    red, green, blue = (image[::step, ::step, channel].astype(np.int16) for channel in range(3))
     chroma = xp.maximum(abs(red - green), abs(blue - green))
     if modality != "event":
         return chroma.mean() > 8

@@ -1,6 +1,7 @@
 """Run a tracker over a recording: a jitted scan over each chunk, while threads decode the next."""
 
 import functools
+import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,8 +11,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from protrack_jax.canvas import Stack, layout, pad_frame, stack_frames
 from protrack_jax.errors import InputError
-from protrack_jax.frame import Frame, check_box, layout, make_frame, pad_frame, stack_frames
+from protrack_jax.frame import Frame, check_box, make_frame
 from protrack_jax.modalities import Loader
 from protrack_jax.prefetch import in_parallel, one_ahead
 from protrack_jax.prompt import Prompt
@@ -88,10 +90,9 @@ def run(
     """
     first, jobs = open_recording(recording, prompt)
     box = check_box(box, first)
-    length = chunk_length(first)
-    state = begin(tracker, params, first, box, length)
+    state = begin(tracker, params, first, box, chunk_length(first))
     yield Tracked([first], box[None], np.ones(1))
-    for _, chunk in scan_chunks(tracker, params, state, jobs, length):
+    for _, chunk in scan_chunks(tracker, params, state, first, jobs):
         yield chunk
 
 
@@ -102,10 +103,10 @@ def open_recording(recording: Iterable[Loader], prompt: Prompt) -> tuple[Frame, 
 
 
 def scan_chunks(
-    tracker: Tracker, params: Params, state: State, jobs: Iterable[Job], length: int
+    tracker: Tracker, params: Params, state: State, first: Frame, jobs: Iterable[Job]
 ) -> Iterator[tuple[State, Tracked]]:
-    """Each chunk with the state after it. Threads decode `length` frames ahead."""
-    for frames, stacked in one_ahead(_chunks(in_parallel(jobs, length, DECODE_THREADS))):
+    """Each chunk with the state after it. Threads decode a chunk ahead."""
+    for frames, stacked in one_ahead(_chunks(jobs, first)):
         state, found = scan_chunk(tracker, params, state, stacked, np.int32(len(frames)))
         yield state, Tracked(frames, *(np.asarray(values)[: len(frames)] for values in found))
 
@@ -113,7 +114,7 @@ def scan_chunks(
 def chunk_length(frame: Frame) -> int:
     """As many frames of this layout as fit in CHUNK_BYTES."""
     frame_bytes = sum(
-        canvas * channels * np.dtype(dtype).itemsize for _, canvas, channels, dtype in layout(frame)
+        canvas * channels * dtype.itemsize for _, canvas, channels, dtype in layout(frame)
     )
     return max(1, CHUNK_BYTES // frame_bytes)
 
@@ -126,23 +127,38 @@ def _no_frames() -> Frame:
     raise InputError("the recording has no frames")
 
 
-def _chunks(frames: Iterable[Frame]) -> Iterator[tuple[list[Frame], Frame]]:
-    """Group frames of one layout, each group beside its stacked form."""
-    group: list[Frame] = []
+def _chunks(jobs: Iterable[Job], like: Frame) -> Iterator[tuple[list[Frame], Frame]]:
+    """Groups of frames, each beside its stacked form.
 
-    def flush() -> Iterator[tuple[list[Frame], Frame]]:
-        if group:
-            yield group.copy(), stack_frames(group, chunk_length(group[0]))
-            group.clear()
+    The thread that decodes a frame also stacks it, while its pixels are still in the cache.
+    """
+    length = chunk_length(like)
 
+    def place(job: Job, stack: Stack, index: int) -> tuple[Frame, Stack | None]:
+        frame = job()
+        return (stack.put(frame, index), stack) if layout(frame) == stack.layout else (frame, None)
+
+    def placing() -> Iterator[Callable[[], tuple[Frame, Stack | None]]]:
+        for index, job in zip(itertools.cycle(range(length)), jobs):
+            if index == 0:
+                stack = Stack(like, length)
+            yield functools.partial(place, job, stack, index)
+
+    def grouped(placed: list[tuple[Frame, Stack | None]]) -> Iterator[tuple[list[Frame], Frame]]:
+        frames, stacks = [frame for frame, _ in placed], [stack for _, stack in placed if stack]
+        if stacks and len(stacks) == len(frames):
+            yield frames, stacks[0].frames
+        else:  # an image's format has changed, as from grey to colour
+            yield from (([frame], stack_frames([frame], chunk_length(frame))) for frame in frames)
+
+    group = []
     try:
-        for frame in frames:
-            if group and layout(frame) != layout(group[0]):
-                yield from flush()
-            group.append(frame)
-            if len(group) == chunk_length(frame):
-                yield from flush()
+        for placed in in_parallel(placing(), length, DECODE_THREADS):
+            group.append(placed)
+            if len(group) == length:
+                yield from grouped(group)
+                group = []
     except Exception:
-        yield from flush()
+        yield from grouped(group)
         raise
-    yield from flush()
+    yield from grouped(group)

@@ -57,7 +57,7 @@ def track_into(
             carries = Carries(folder.carries, first, save_every)
             if folder.resumable:
                 state = _catch_up(folder, carries, state, first, jobs, draw if video else None)
-            scanned = runner.scan_chunks(loaded.tracker, loaded.params, state, jobs, length)
+            scanned = runner.scan_chunks(loaded.tracker, loaded.params, state, first, jobs)
             chunks = carries.saving(scanned, max(folder.frames, 1), recording.expected_frames)
         resumed_at = folder.frames
         if not resumed_at:

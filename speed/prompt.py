@@ -21,7 +21,8 @@ import protrack_jax
 from protrack_jax.adaptive import paint
 from protrack_jax.benchmarks.clips import CLIPS
 from protrack_jax.benchmarks.sequence import Result, Sequence
-from protrack_jax.frame import Frame, make_frame, pad_frame
+from protrack_jax.canvas import pad_frame
+from protrack_jax.frame import Frame, make_frame
 from protrack_jax.prompt import blend, make_prompt
 
 PAPER = "λ=0.05"

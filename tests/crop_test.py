@@ -4,7 +4,8 @@ import numpy as np
 from absl.testing import absltest, parameterized
 
 from protrack_jax import apply_prompt, crop
-from protrack_jax.frame import make_frame, pad_frame
+from protrack_jax.canvas import pad_frame
+from protrack_jax.frame import make_frame
 from protrack_jax.prompt import make_prompt
 
 RNG = np.random.default_rng(0)

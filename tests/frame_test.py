@@ -2,7 +2,8 @@ import jax
 import numpy as np
 from absl.testing import absltest
 
-from protrack_jax.frame import make_frame, pad_frame
+from protrack_jax.canvas import pad_frame
+from protrack_jax.frame import make_frame
 from protrack_jax.prompt import make_prompt
 
 

@@ -8,8 +8,9 @@ from absl.testing import parameterized
 from jax.sharding import Mesh
 
 from protrack_jax import InputError, runner
+from protrack_jax.canvas import pad_frame, stack_frames
 from protrack_jax.evaluation import lanes
-from protrack_jax.frame import make_frame, pad_frame, stack_frames
+from protrack_jax.frame import make_frame
 from protrack_jax.prompt import make_prompt
 from protrack_jax.trackers import load_tracker
 from protrack_jax.trackers.stark import tracker as stark

@@ -8,8 +8,9 @@ import numpy as np
 
 from protrack_jax.adaptive import paint
 from protrack_jax.boxes import Box
+from protrack_jax.canvas import pad_frame
 from protrack_jax.following import FINISH_TIMEOUT_S, Report
-from protrack_jax.frame import Frame, pad_frame
+from protrack_jax.frame import Frame
 from protrack_jax.tracker import Estimate, Params, State, Tracker
 
 # Jitted, so that `init` and `locate` share their traces, and the live follower can call them.

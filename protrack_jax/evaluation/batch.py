@@ -92,11 +92,10 @@ def _track_alone(tracker: Tracker, params: Params, job: Job) -> Tracked | InputE
     """By the single-sequence runner, which follows changes of image format."""
     try:
         first, read = job.begin()
-        length = runner.chunk_length(first)
-        state = runner.begin(tracker, params, first, job.box, length)
+        state = runner.begin(tracker, params, first, job.box, runner.chunk_length(first))
         began = time.perf_counter()
         later = (functools.partial(read, index) for index in range(1, job.frames))
-        chunks = runner.scan_chunks(tracker, params, state, later, length)
+        chunks = runner.scan_chunks(tracker, params, state, first, later)
         whole = _joined(job, [Tracked(chunk.boxes, chunk.scores, 0) for _, chunk in chunks])
         return whole._replace(seconds=time.perf_counter() - began)
     except InputError as error:

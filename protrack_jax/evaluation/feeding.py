@@ -2,17 +2,20 @@
 
 import collections
 import dataclasses
+import functools
+import itertools
 import os
 from collections.abc import Callable, Hashable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, wait
 from typing import NamedTuple
 
-import jax
 import numpy as np
 
 from protrack_jax import limits, runner
+from protrack_jax.canvas import Stack, layout, pad_frame
 from protrack_jax.errors import InputError
-from protrack_jax.frame import Frame, check_box, layout, pad_frame, stack_frames
+from protrack_jax.frame import Frame, check_box
+from protrack_jax.prefetch import decoding_pool
 
 _FULL_CHUNKS = 8  # beyond this many lanes, chunks shorten so that their memory stays the same
 
@@ -50,75 +53,98 @@ class LayoutChanged(InputError):
     """A frame no longer fits the batch's compiled program."""
 
 
+@dataclasses.dataclass(eq=False)
 class _Reader:
-    """One job's frames in order, decoded a chunk ahead."""
+    """A job in its lane."""
 
-    def __init__(self, job: Job, lanes: int, pool: Executor) -> None:
-        self.job, self.position = job, 1
-        self._pool = pool
-        self._decoding: collections.deque[Future[Frame]] = collections.deque()
-        self.first, self._read = job.begin()
-        shared = runner.chunk_length(self.first) * _FULL_CHUNKS // max(lanes, _FULL_CHUNKS)
-        self.chunk_length = max(1, shared)
-        self._ahead = max(self.chunk_length, runner.DECODE_THREADS // lanes + 1)  # no thread idles
-        self._decode_ahead()
+    job: Job
+    first: Frame
+    read: Callable[[int], Frame]
+    position: int = 1  # the next frame to ask for
+    failed: bool = False
+
+
+class _Plan(NamedTuple):
+    """A chunk whose frames are still being decoded."""
+
+    chunk: Chunk
+    stack: Stack | None
+    decoding: dict[int, tuple[_Reader, list[Future[Frame]]]]  # by lane
 
     @property
-    def remaining(self) -> int:
-        return self.job.frames - self.position
-
-    def take(self, count: int) -> list[Frame]:
-        due = [self._decoding.popleft() for _ in range(count)]
-        self.position += count
-        self._decode_ahead()
-        frames = [future.result() for future in due]
-        if any(layout(frame) != self.job.layout for frame in frames):
-            raise LayoutChanged
-        return frames
-
-    def _decode_ahead(self) -> None:
-        for offset in range(len(self._decoding), min(self._ahead, self.remaining)):
-            self._decoding.append(self._pool.submit(self._read, self.position + offset))
+    def size(self) -> int:
+        return max(1, sum(len(frames) for _, frames in self.decoding.values()))
 
 
 def feed(jobs: list[Job], lanes: int) -> Iterator[Chunk]:
+    """The chunks in order, while threads decode those that follow."""
+    threads = max(runner.DECODE_THREADS, min(lanes, os.cpu_count() or 1))
+    plans: collections.deque[_Plan] = collections.deque()
+    latest: dict[int, Frame] = {}
+    with decoding_pool(threads) as pool:
+        for plan in _plans(jobs, lanes, pool):
+            plans.append(plan)
+            # Enough must be left to keep every thread busy, however short the chunks are.
+            while sum(later.size for later in itertools.islice(plans, 1, None)) >= threads:
+                yield _completed(plans.popleft(), lanes, latest)
+        while plans:
+            yield _completed(plans.popleft(), lanes, latest)
+
+
+def _plans(jobs: list[Job], lanes: int, pool: Executor) -> Iterator[_Plan]:
     """A chunk ends where the first of its jobs does, so that no lane waits for a refill."""
     waiting = collections.deque(jobs)
     readers: dict[int, _Reader] = {}
-    latest: dict[int, Frame] = {}  # an idle lane keeps seeing this, so it asks for no re-detection
-    with ThreadPoolExecutor(max(runner.DECODE_THREADS, min(lanes, os.cpu_count() or 1))) as pool:
-        while waiting or readers:
-            chunk = Chunk([], {}, [])
-            for lane in range(lanes):
-                while waiting and lane not in readers:
-                    job = waiting.popleft()
-                    try:
-                        readers[lane] = _Reader(job, lanes, pool)
-                        latest[lane] = readers[lane].first
-                        chunk.starts.append((lane, pad_frame(latest[lane]), job.box))
-                    except InputError as error:
-                        chunk.failures.append((job, error))
-            if not readers:
-                yield chunk
-                continue
-
-            some = next(iter(readers.values()))
-            steps = min(some.chunk_length, *(reader.remaining for reader in readers.values()))
-            grid = [[latest.get(lane, some.first)] * max(steps, 1) for lane in range(lanes)]
-            for lane, reader in list(readers.items()):
-                span = range(reader.position, reader.position + steps)
+    while waiting or readers:
+        chunk = Chunk([], {}, [])
+        for lane in range(lanes):
+            while waiting and lane not in readers:
+                job = waiting.popleft()
                 try:
-                    grid[lane] = reader.take(steps) or grid[lane]
-                    latest[lane], chunk.spans[lane] = grid[lane][-1], (reader.job, span)
+                    readers[lane] = _Reader(job, *job.begin())
+                    chunk.starts.append((lane, pad_frame(readers[lane].first), job.box))
                 except InputError as error:
-                    chunk.failures.append((reader.job, error))
-                if lane not in chunk.spans or not reader.remaining:
-                    del readers[lane]
-            yield chunk._replace(frames=_stack(grid, some.chunk_length))
+                    chunk.failures.append((job, error))
+        if not readers:
+            yield _Plan(chunk, None, {})
+            continue
+        like = next(iter(readers.values())).first
+        length = max(1, runner.chunk_length(like) * _FULL_CHUNKS // max(lanes, _FULL_CHUNKS))
+        steps = min(length, *(reader.job.frames - reader.position for reader in readers.values()))
+        stack, decoding = Stack(like, lanes, length), {}
+        for lane, reader in readers.items():
+            span = range(reader.position, reader.position + steps)
+            decode = functools.partial(_decode, reader, stack, lane)
+            decoding[lane] = reader, [pool.submit(decode, *numbers) for numbers in enumerate(span)]
+            chunk.spans[lane], reader.position = (reader.job, span), span.stop
+        yield _Plan(chunk, stack, decoding)
+        readers = {n: r for n, r in readers.items() if r.position < r.job.frames and not r.failed}
 
 
-def _stack(grid: list[list[Frame]], length: int) -> Frame:
-    """[lanes, length] frames. The padding has no pixels to copy."""
-    blank = grid[0][0]._replace(pixels={name: p[:0] for name, p in grid[0][0].pixels.items()})
-    stacked = stack_frames([f for row in grid for f in (*row, *[blank] * (length - len(row)))])
-    return jax.tree.map(lambda leaf: leaf.reshape(len(grid), length, *leaf.shape[1:]), stacked)
+def _decode(reader: _Reader, stack: Stack, lane: int, step: int, index: int) -> Frame:
+    frame = reader.read(index)
+    if layout(frame) != stack.layout:
+        raise LayoutChanged
+    return stack.put(frame, lane, step)
+
+
+def _completed(plan: _Plan, lanes: int, latest: dict[int, Frame]) -> Chunk:
+    """Wait for the frames. An idle lane is shown its `latest`, so it asks for no re-detection."""
+    chunk, stack, decoding = plan
+    if stack is None:
+        return chunk
+    steps = max(len(frames) for _, frames in decoding.values())
+    for lane, (reader, frames) in decoding.items():
+        wait(frames)  # even after an error, lest a thread write to a stack that is in use
+        try:
+            latest[lane] = [reader.first, *(frame.result() for frame in frames)][-1]
+        except InputError as error:
+            if not reader.failed:
+                chunk.failures.append((reader.job, error))
+            reader.failed = True
+        if reader.failed:  # perhaps in an earlier chunk, when this one was planned already
+            del chunk.spans[lane]
+    for lane in set(range(lanes)) - set(chunk.spans):
+        for step in range(steps):
+            latest[lane] = stack.put(latest.get(lane, reader.first), lane, step)
+    return chunk._replace(frames=stack.frames)

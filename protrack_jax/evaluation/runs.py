@@ -17,13 +17,14 @@ from protrack_jax import runtime
 from protrack_jax.benchmarks.description import Split
 from protrack_jax.benchmarks.result_files import Finished
 from protrack_jax.benchmarks.scoring import Report, score
+from protrack_jax.canvas import layout
 from protrack_jax.errors import InputError, require_range
 from protrack_jax.evaluation import reports
 from protrack_jax.evaluation.batch import Tracked, track_jobs
 from protrack_jax.evaluation.feeding import Job
 from protrack_jax.evaluation.hosts import Host
 from protrack_jax.evaluation.out_folder import PARTIAL_SCORES, OutFolder, digest, is_plain
-from protrack_jax.frame import Frame, layout, make_frame
+from protrack_jax.frame import Frame, make_frame
 from protrack_jax.modalities import AUXILIARY
 from protrack_jax.prompt import blend, make_prompt
 from protrack_jax.prompt_choice import PromptChoice

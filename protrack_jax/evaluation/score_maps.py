@@ -14,12 +14,13 @@ from protrack_jax.benchmarks.one_pass import overlap
 from protrack_jax.benchmarks.result_folders import load_results
 from protrack_jax.benchmarks.scoring import read_sequences
 from protrack_jax.benchmarks.sequence import Sequence
+from protrack_jax.canvas import pad_frame
 from protrack_jax.evaluation import plots
 from protrack_jax.evaluation.comparison import ABLATION_BENCHMARKS
 from protrack_jax.evaluation.runs import Run
 from protrack_jax.evaluation.study import Column, Study, Variant
 from protrack_jax.evaluation.table_files import Cell, Table
-from protrack_jax.frame import Frame, pad_frame
+from protrack_jax.frame import Frame
 from protrack_jax.prefetch import in_parallel
 from protrack_jax.tracker import Estimate, Params, State, Tracker
 

@@ -13,8 +13,9 @@ from typing import NamedTuple, TypeVar
 import jax
 import numpy as np
 
+from protrack_jax.canvas import pad_frame
 from protrack_jax.following import FINISH_TIMEOUT_S, Report
-from protrack_jax.frame import Frame, pad_frame
+from protrack_jax.frame import Frame
 from protrack_jax.ptav.pairing import Checkpoint, Pairing, Plan, PtavParams, PtavState, Review
 from protrack_jax.tracker import Estimate, State
 

@@ -13,8 +13,9 @@ import numpy as np
 from protrack_jax import boxes, crop
 from protrack_jax.benchmarks.description import Split
 from protrack_jax.benchmarks.sequence import Frames, Sequence
+from protrack_jax.canvas import pad_frame
 from protrack_jax.errors import InputError
-from protrack_jax.frame import Frame, make_frame, pad_frame
+from protrack_jax.frame import Frame, make_frame
 from protrack_jax.models.stark.design import Design
 from protrack_jax.models.stark.network import Patch
 from protrack_jax.prompt import make_prompt

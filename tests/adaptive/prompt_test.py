@@ -7,7 +7,8 @@ from absl.testing import absltest, parameterized
 from protrack_jax import crop
 from protrack_jax.adaptive import paint
 from protrack_jax.adaptive.events import as_density
-from protrack_jax.frame import make_frame, pad_frame
+from protrack_jax.canvas import pad_frame
+from protrack_jax.frame import make_frame
 from protrack_jax.prompt import blend, make_prompt
 from protrack_jax.synthetic import make_scene
 

@@ -6,10 +6,11 @@ import numpy as np
 from absl.testing import parameterized
 
 from protrack_jax import runner
+from protrack_jax.canvas import layout
 from protrack_jax.errors import InputError
 from protrack_jax.evaluation import batch, lanes
 from protrack_jax.evaluation.feeding import Job
-from protrack_jax.frame import layout, make_frame
+from protrack_jax.frame import make_frame
 from protrack_jax.prompt import make_prompt
 from protrack_jax.synthetic import make_scene
 from tests.evaluation import toy

@@ -9,7 +9,8 @@ from absl.testing import absltest
 
 import protrack_jax
 from protrack_jax.benchmarks.one_pass import overlap
-from protrack_jax.frame import make_frame, pad_frame
+from protrack_jax.canvas import pad_frame
+from protrack_jax.frame import make_frame
 from protrack_jax.prompt import make_prompt
 from protrack_jax.ptav import ours, scout, siamese
 from protrack_jax.ptav.pairing import Verdict

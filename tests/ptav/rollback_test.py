@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from protrack_jax import runner
+from protrack_jax.canvas import stack_frames
 from protrack_jax.errors import InputError
-from protrack_jax.frame import stack_frames
 from protrack_jax.ptav.combinator import ptav_tracker
 from protrack_jax.tracker import Tracker
 from tests.ptav import scripted

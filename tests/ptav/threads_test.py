@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from protrack_jax import following, runner
-from protrack_jax.frame import pad_frame
+from protrack_jax.canvas import pad_frame
 from protrack_jax.live import LiveTracker
 from protrack_jax.ptav import threads
 from protrack_jax.ptav.combinator import ptav_tracker

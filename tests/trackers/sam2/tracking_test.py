@@ -9,8 +9,9 @@ from absl.testing import absltest, parameterized
 
 import protrack_jax
 from protrack_jax import boxes, runner
+from protrack_jax.canvas import stack_frames
 from protrack_jax.cli.main import main
-from protrack_jax.frame import make_frame, stack_frames
+from protrack_jax.frame import make_frame
 from protrack_jax.io.video import Video
 from protrack_jax.prompt import make_prompt
 from tests import support

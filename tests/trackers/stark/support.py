@@ -8,7 +8,8 @@ import runpy
 import numpy as np
 import safetensors.numpy
 
-from protrack_jax.frame import make_frame, pad_frame
+from protrack_jax.canvas import pad_frame
+from protrack_jax.frame import make_frame
 from protrack_jax.models.stark.design import Design
 from protrack_jax.models.stark.network import parameter_shapes
 from protrack_jax.prompt import make_prompt

@@ -10,7 +10,8 @@ import safetensors.numpy
 from absl.testing import parameterized
 
 import protrack_jax
-from protrack_jax.frame import make_frame, pad_frame
+from protrack_jax.canvas import pad_frame
+from protrack_jax.frame import make_frame
 from protrack_jax.models.transt import parameter_shapes
 from protrack_jax.prompt import make_prompt
 from protrack_jax.trackers import transt
