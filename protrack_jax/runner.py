@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from protrack_jax import traces
 from protrack_jax.canvas import Stack, layout, pad_frame, stack_frames
 from protrack_jax.errors import InputError
 from protrack_jax.frame import Frame, check_box, make_frame
@@ -32,13 +33,12 @@ class Tracked(NamedTuple):
     scores: np.ndarray  # [frames]
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@traces.jit
 def start(tracker: Tracker, params: Params, frame: Frame, box: jax.Array) -> State:
     return tracker.init(params, frame, box)
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def scan_chunk(
+def scan_frames(
     tracker: Tracker, params: Params, state: State, frames: Frame, count: jax.Array
 ) -> tuple[State, tuple[jax.Array, jax.Array]]:
     """Track the first `count` stacked frames. The rest is padding, which costs nothing."""
@@ -58,6 +58,9 @@ def scan_chunk(
     return jax.lax.scan(step, state, (jnp.arange(len(frames.size)) < count, frames))
 
 
+scan_chunk = traces.jit(scan_frames)
+
+
 def begin(
     tracker: Tracker, params: Params, first: Frame, box: np.ndarray, length: int, rehearsal: int = 0
 ) -> State:
@@ -68,13 +71,19 @@ def begin(
     inputs = (tracker, params, pad_frame(first), box.astype(np.float32))
     frames = stack_frames([first] * max(min(rehearsal, length), 1), length)
     count = np.int32(min(rehearsal, length))
-    shapes = start.eval_shape(*inputs)
+    device = _default_device()
+    shapes = jax.tree.map(lambda leaf: leaf.update(sharding=device), start.eval_shape(*inputs))
     with ThreadPoolExecutor(1) as pool:  # one program loads and runs while the other is traced
         started = pool.submit(start, *inputs)
         scan_chunk.lower(tracker, params, shapes, frames, count).compile()
-    state = started.result()
+    state = pinned(started.result())
     jax.block_until_ready(scan_chunk(tracker, params, state, frames, count))
     return state
+
+
+def pinned(state: State) -> State:
+    """Committed to its device, as stored traces leave it; JAX would compile for both kinds."""
+    return jax.device_put(state, _default_device())
 
 
 def run(
@@ -117,6 +126,10 @@ def chunk_length(frame: Frame) -> int:
         canvas * channels * dtype.itemsize for _, canvas, channels, dtype in layout(frame)
     )
     return max(1, CHUNK_BYTES // frame_bytes)
+
+
+def _default_device() -> jax.sharding.Sharding:
+    return jax.device_put(0).sharding
 
 
 def _load(loader: Loader, prompt: Prompt) -> Frame:

@@ -1,8 +1,10 @@
 """The machine underneath: its compilation cache, its fast number format, its versions."""
 
+import contextlib
 import importlib.metadata
 import platform
 import zlib
+from pathlib import Path
 from typing import Literal
 
 import cv2
@@ -14,12 +16,16 @@ from numpy._core._multiarray_umath import __cpu_features__
 Precision = Literal["auto", "bfloat16", "float32"]
 
 
+def cache_folder() -> Path:
+    # CPU programs hold this processor's instructions; a home folder may serve many machines.
+    return platformdirs.user_cache_path("protrack-jax") / f"xla-{_processor_id()}"
+
+
 def enable_compilation_cache() -> None:
     """Keep compiled programs on disk, unless the user has chosen a place for them already."""
     if jax.config.values["jax_compilation_cache_dir"] is None:
-        # CPU programs hold this processor's instructions; a home folder may serve many machines.
-        folder = platformdirs.user_cache_path("protrack-jax") / f"xla-{_processor_id()}"
-        jax.config.update("jax_compilation_cache_dir", str(folder))
+        _drop_torn_entries(cache_folder())
+        jax.config.update("jax_compilation_cache_dir", str(cache_folder()))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.0)
 
 
@@ -46,6 +52,14 @@ def describe() -> dict[str, object]:
         },
         "device": jax.local_devices()[0].device_kind,
     }
+
+
+def _drop_torn_entries(folder: Path) -> None:
+    """A kill or a full disk ends a write at a whole page, and JAX never rewrites an entry."""
+    for entry in folder.glob("*-cache"):
+        with contextlib.suppress(OSError):
+            if entry.stat().st_size % 4096 == 0:
+                entry.unlink()
 
 
 def _cpu_features() -> list[str]:

@@ -108,7 +108,7 @@ def _catch_up(
         if index == saved.frames - 1 and fingerprint(job()) == saved.last_frame:
             bar.close()
             folder.rewind(saved.frames)
-            return saved.state
+            return runner.pinned(saved.state)
     raise carries.refusal(f"does not fit the frames or {folder.boxes.name}, which have changed")
 
 

@@ -47,6 +47,7 @@ def run(args: argparse.Namespace) -> int:
     )
     parser = argparse.ArgumentParser()
     track.add_arguments(parser)
+    parser.set_defaults(own_process=args.own_process)
     status = track.run(parser.parse_args(words))
     print(f"Watch {args.out / 'video.mp4'}")
     return status

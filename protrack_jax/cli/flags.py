@@ -57,8 +57,11 @@ def add_prompt_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def tracker_from(args: argparse.Namespace) -> "LoadedTracker":
+    from protrack_jax import runtime, traces
     from protrack_jax.trackers import make_tracker
 
+    if getattr(args, "own_process", False):
+        traces.keep(runtime.cache_folder() / "traces")
     loaded = make_tracker(args.tracker, args.checkpoint, settings_from(args))
     if args.refine:
         from protrack_jax.trackers.refine import with_refiner

@@ -37,7 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if words[:1] == [name]:
             module = importlib.import_module(f"{__package__}.{name}")
             module.add_arguments(command)
-            command.set_defaults(run=module.run)
+            command.set_defaults(run=module.run, own_process=argv is None)
     args = parser.parse_args(words)
     return report_errors(lambda: args.run(args))
 

@@ -52,7 +52,8 @@ class OneLane(Lanes):
         return jax.tree.map(lambda leaf: leaf[0], frames)
 
     def start(self, lane: int, frame: Frame, box: np.ndarray) -> None:
-        self._states = runner.start(self._tracker, self._params, frame, box.astype(np.float32))
+        state = runner.start(self._tracker, self._params, frame, box.astype(np.float32))
+        self._states = runner.pinned(state)
 
     def advance(self, frames: Frame, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         self._states, (boxes, scores) = runner.scan_chunk(
@@ -80,7 +81,7 @@ def _advance(
     def on_one_device(params: Params, states: State, frames: Frame, steps: jax.Array) -> Any:
         # One count for all of a device's lanes, so that padding is skipped and not masked.
         def scan(state: State, own_frames: Frame) -> Any:
-            return runner.scan_chunk(tracker, params, state, own_frames, steps.max())
+            return runner.scan_frames(tracker, params, state, own_frames, steps.max())
 
         if len(steps) > 1:
             return jax.vmap(scan)(states, frames)

@@ -13,6 +13,7 @@ from typing import NamedTuple, TypeVar
 import jax
 import numpy as np
 
+from protrack_jax import traces
 from protrack_jax.canvas import pad_frame
 from protrack_jax.following import FINISH_TIMEOUT_S, Report
 from protrack_jax.frame import Frame
@@ -137,7 +138,7 @@ class TwoThreads:
         return revisions
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@traces.jit
 def _step(
     pairing: Pairing, params: PtavParams, fast: State, frame: Frame
 ) -> tuple[State, Estimate]:
@@ -149,7 +150,7 @@ def _watch(pairing: Pairing, plan: Plan, estimate: Estimate) -> tuple[Plan, jax.
     return pairing.schedule.watch(plan, estimate)
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@traces.jit
 def _check(
     pairing: Pairing,
     params: PtavParams,
