@@ -21,6 +21,11 @@ def around(middle: jax.Array, size: jax.Array) -> Box:
     return jnp.concatenate([middle - size / 2, size], axis=-1)
 
 
+def padded(box: Box, padding: float) -> Box:
+    """Wider and higher by `padding` times its side, so that a thin target can move sideways."""
+    return around(center(box), box[2:] + padding * side(box))
+
+
 def corners(box: Box) -> jax.Array:
     """Left, top, right, bottom."""
     return jnp.concatenate([box[..., :2], box[..., :2] + box[..., 2:]], axis=-1)

@@ -8,7 +8,6 @@ from jax.typing import ArrayLike
 
 from protrack_jax.boxes import Box
 from protrack_jax.frame import Frame
-from protrack_jax.prompt import blend
 
 Size = int | tuple[int, int]  # a square's side, or width and height
 Filter = Literal["linear", "opencv", "pytorch"]
@@ -57,7 +56,7 @@ def crop(
             name: jnp.asarray(pixels).at[offsets].get(mode="promise_in_bounds")
             for name, pixels in frame.pixels.items()
         }
-        prompted = blend(raw, frame.levels, frame.prompt)
+        prompted = frame.prompt.blend(raw, frame.levels)
         if fill is not None:
             inside = (y == row.pixel)[:, None] & (x == column.pixel)
             prompted = jnp.where(inside[..., None], prompted, jnp.asarray(fill, jnp.float32))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
+import jax
 import numpy as np
 
 from protrack_jax import limits
@@ -20,7 +21,11 @@ class Frame(NamedTuple):
     pixels: dict[str, Array]  # [canvas, channels] a modality; pixel (x, y) is row y · width + x
     size: Array  # int32 width, height
     levels: dict[str, Levels]
-    prompt: Prompt
+    prompt: Prompt  # or anything with its `blend`, as the adaptive prompt's
+
+    def prompted(self) -> jax.Array:
+        """Every pixel as a tracker sees it: 8-bit [canvas, 3]."""
+        return self.prompt.blend(self.pixels, self.levels).astype(np.uint8)
 
 
 def make_frame(images: Images, prompt: Prompt) -> Frame:

@@ -30,19 +30,30 @@ _EVENT_TABLES = np.stack(
 )
 
 
-class Prompt(NamedTuple):
-    """The prompt's settings. All are traced: changing one compiles nothing."""
-
-    weights: dict[str, Array]  # λ of each auxiliary modality
-    colormap: Array  # index into COLORMAPS
-
-
 class Levels(NamedTuple):
     """What the dye must know of one whole image."""
 
     low: Array  # the reading that becomes level 0
     high: Array  # the reading that becomes level 255
     colored: Array  # the image is already a colour picture
+
+
+class Prompt(NamedTuple):
+    """The prompt's settings. All are traced: changing one compiles nothing."""
+
+    weights: dict[str, Array]  # λ of each auxiliary modality
+    colormap: Array  # index into COLORMAPS
+
+    def blend(self, pixels: Mapping[str, Array], levels: Mapping[str, Levels]) -> jax.Array:
+        """Eq. 2, or Eq. 4 for several modalities. Returns whole 8-bit values, as float32."""
+        color = blended = jnp.asarray(pixels["color"], jnp.float32)
+        if not self.weights:
+            return color
+        for modality, weight in self.weights.items():
+            dyed = dye(modality, pixels[modality], levels[modality], self.colormap)
+            blended += weight * (dyed - color)
+        # The authors truncate depth, by using Pillow, and round events, by using OpenCV.
+        return jnp.floor(blended) if list(self.weights) == ["depth"] else jnp.round(blended)
 
 
 def make_prompt(modalities: Iterable[str], lam: Lam = DEFAULT_LAM, colormap: str = "jet") -> Prompt:
@@ -111,20 +122,6 @@ def dye(modality: str, pixels: Array, levels: Levels, colormap: Array) -> jax.Ar
     return dyed
 
 
-def blend(pixels: Mapping[str, Array], levels: Mapping[str, Levels], prompt: Prompt) -> jax.Array:
-    """Eq. 2, or Eq. 4 for several modalities. Returns whole 8-bit values, as float32."""
-    if not isinstance(prompt, Prompt):  # the adaptive prompt has put its own in the frame
-        return prompt.blend(pixels, levels)
-    color = blended = jnp.asarray(pixels["color"], jnp.float32)
-    if not prompt.weights:
-        return color
-    for modality, weight in prompt.weights.items():
-        dyed = dye(modality, pixels[modality], levels[modality], prompt.colormap)
-        blended += weight * (dyed - color)
-    # The authors blend depth with Pillow, which truncates, and events with OpenCV, which rounds.
-    return jnp.floor(blended) if list(prompt.weights) == ["depth"] else jnp.round(blended)
-
-
 def apply_prompt(
     color: Array,
     *,
@@ -150,7 +147,7 @@ def apply_prompt(
         raise InputError(f"color is {color.dtype}; convert it to uint8, from 0 to 255")
     prompt = make_prompt(images, lam, colormap)
     levels = {name: measure(name, images[name]) for name in prompt.weights}
-    blended = blend(images, levels, prompt).astype(jnp.uint8)
+    blended = prompt.blend(images, levels).astype(jnp.uint8)
     return jnp.broadcast_to(blended, (*color.shape[:2], 3))
 
 

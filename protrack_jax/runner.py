@@ -68,7 +68,7 @@ def begin(
 
     XLA prepares each kernel on its first use; `rehearsal` throwaway frames have that done now.
     """
-    inputs = (tracker, params, pad_frame(first), box.astype(np.float32))
+    inputs: Any = (tracker, params, pad_frame(first), box.astype(np.float32))
     frames = stack_frames([first] * max(min(rehearsal, length), 1), length)
     count = np.int32(min(rehearsal, length))
     device = _default_device()

@@ -41,6 +41,11 @@ def resolve_precision(precision: Precision) -> Precision:
     return "bfloat16" if native else "float32"
 
 
+def exact_products() -> contextlib.AbstractContextManager[None]:
+    """To trace in. A GPU would otherwise round float32 factors to TF32, and a TPU to bfloat16."""
+    return jax.default_matmul_precision("highest")
+
+
 def describe() -> dict[str, object]:
     """What a result needs beside it to be reproduced."""
     return {

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from protrack_jax import runtime
@@ -33,16 +34,27 @@ def keep(folder: Path) -> None:
 
 
 def jit(function: Callable[..., Any]) -> Any:
-    """`jax.jit` with a static first argument. Under `vmap`, call the plain function instead."""
+    """`jax.jit` with a static first argument and exact products. It cannot go under `vmap`."""
 
     @functools.partial(jax.jit, static_argnums=0)
     @functools.wraps(function)
     def recalled(static: Any, *inputs: Any) -> Any:
         bound = functools.partial(function, static)
-        exported = _recall(bound, inputs)
-        return exported.call(*jax.tree.leaves(inputs)) if exported else bound(*inputs)
+        with runtime.exact_products():
+            exported = _recall(bound, inputs)
+            return exported.call(*jax.tree.leaves(inputs)) if exported else bound(*inputs)
 
     return recalled
+
+
+def shapes(function: Callable[..., Any], *arguments: Any) -> Any:
+    """The shapes that the function returns, which it may take a whole trace to find."""
+    return _zeros.eval_shape((function, arguments))
+
+
+@jit
+def _zeros(call: tuple[Callable[..., Any], tuple[Any, ...]]) -> Any:
+    return jax.tree.map(jnp.zeros_like, call[0](*call[1]))
 
 
 def _recall(function: Callable[..., Any], inputs: Any) -> jax.export.Exported | None:
@@ -51,12 +63,12 @@ def _recall(function: Callable[..., Any], inputs: Any) -> jax.export.Exported | 
         return None
     folder, sources = _kept
     leaves, structure = jax.tree.flatten(inputs)
-    shapes = [
+    likes = [
         jax.ShapeDtypeStruct(aval.shape, aval.dtype, weak_type=aval.weak_type)
         for aval in map(jax.typeof, leaves)
     ]
     try:
-        key = sources, _describe(function), structure, shapes, runtime.describe(), jax.config.values
+        key = sources, _describe(function), structure, likes, runtime.describe(), jax.config.values
     except _ForeignError:
         return None
     path = folder / hashlib.sha256(repr(key).encode()).hexdigest()
@@ -70,7 +82,7 @@ def _recall(function: Callable[..., Any], inputs: Any) -> jax.export.Exported | 
 
     flat = jax.jit(lambda *leaves: function(*jax.tree.unflatten(structure, leaves)))
     try:
-        stored = bytes(jax.export.export(flat)(*shapes).serialize())
+        stored = bytes(jax.export.export(flat)(*likes).serialize())
     except (NotImplementedError, ValueError):  # such as a call back into Python
         return None
     if _sources() == sources:

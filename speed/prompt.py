@@ -23,7 +23,7 @@ from protrack_jax.benchmarks.clips import CLIPS
 from protrack_jax.benchmarks.sequence import Result, Sequence
 from protrack_jax.canvas import pad_frame
 from protrack_jax.frame import Frame, make_frame
-from protrack_jax.prompt import blend, make_prompt
+from protrack_jax.prompt import make_prompt
 
 PAPER = "λ=0.05"
 VARIANTS: dict[str, float | paint.Settings] = {
@@ -34,7 +34,7 @@ VARIANTS: dict[str, float | paint.Settings] = {
     "λ ignores colour": paint.Settings(blind_lam=paint.Settings().clear_lam),
 }
 _start, _choose, _learn = jax.jit(paint.start), jax.jit(paint.choose), jax.jit(paint.learn)
-_blend = jax.jit(lambda frame: blend(frame.pixels, frame.levels, frame.prompt).astype("uint8"))
+_blend = jax.jit(Frame.prompted)
 
 
 def read(clip: Sequence, lam: float) -> Iterator[Frame]:

@@ -1,5 +1,6 @@
 """The scan and the batch lower for CUDA and TPU. That takes only shapes, and no such device."""
 
+import re
 from unittest import mock
 
 import jax
@@ -8,12 +9,15 @@ from absl.testing import parameterized
 from jax.sharding import Mesh
 
 from protrack_jax import InputError, runner
+from protrack_jax.adaptive import adaptive
 from protrack_jax.canvas import pad_frame, stack_frames
 from protrack_jax.evaluation import lanes
 from protrack_jax.frame import make_frame
 from protrack_jax.prompt import make_prompt
 from protrack_jax.trackers import load_tracker
 from protrack_jax.trackers.stark import tracker as stark
+from tests.support import temporary_folder
+from tests.trackers.discriminative.support import save_seeded
 from tests.trackers.stark.support import TINY, tiny_params
 
 PLATFORMS = ("cuda", "tpu")
@@ -25,18 +29,25 @@ class LoweringTest(parameterized.TestCase):
         if name == "stark_small":
             config = stark.StarkConfig("bfloat16")
             return stark.build(config), stark.prepare(TINY, tiny_params(), config)
+        folder = None
+        if name in ("atom", "keeptrack"):
+            folder = save_seeded(temporary_folder(self), name)
         try:
-            loaded = load_tracker(name, **{} if name == "kcf" else {"precision": "bfloat16"})
+            settings = {} if name in ("kcf", "fdsst") else {"precision": "bfloat16"}
+            loaded = load_tracker(name, folder, **settings)
         except InputError as error:
             if "cannot download" not in str(error):
                 raise
             self.skipTest(str(error))
         return loaded.tracker, loaded.params
 
-    @parameterized.parameters("kcf", "stark_small", "sam2", "ptav")
+    @parameterized.parameters(
+        "kcf", "fdsst", "stark_small", "sam2", "ptav", "ptav_kcf", "atom", "keeptrack"
+    )
     def test_lowers(self, name):
         self.enter_context(mock.patch.object(jax, "default_backend", lambda: "gpu"))
         tracker, params = self.load(name)
+        tracker = adaptive(tracker) if name == "fdsst" else tracker
         images = {"color": np.zeros((9, 9, 3), np.uint8), "depth": np.zeros((9, 9), np.uint16)}
         frame = make_frame(images, make_prompt(images))
         state = runner.start.eval_shape(tracker, params, pad_frame(frame), np.ones(4, np.float32))
@@ -49,3 +60,7 @@ class LoweringTest(parameterized.TestCase):
         ):
             exported = jax.export.export(program, platforms=PLATFORMS)(*arguments)
             self.assertEqual((exported.platforms, exported.out_avals[-2].shape), (PLATFORMS, shape))
+            # Below the highest precision, an accelerator rounds the factors of a float32 product.
+            products = re.findall(r"stablehlo.dot_general .*f32>\) ->", exported.mlir_module())
+            self.assertNotEmpty(products)
+            self.assertEmpty([line for line in products if "HIGHEST" not in line])

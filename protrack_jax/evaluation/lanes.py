@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from protrack_jax import runner
+from protrack_jax import runner, runtime
 from protrack_jax.frame import Frame
 from protrack_jax.tracker import Params, State, Tracker
 
@@ -81,7 +81,8 @@ def _advance(
     def on_one_device(params: Params, states: State, frames: Frame, steps: jax.Array) -> Any:
         # One count for all of a device's lanes, so that padding is skipped and not masked.
         def scan(state: State, own_frames: Frame) -> Any:
-            return runner.scan_frames(tracker, params, state, own_frames, steps.max())
+            with runtime.exact_products():
+                return runner.scan_frames(tracker, params, state, own_frames, steps.max())
 
         if len(steps) > 1:
             return jax.vmap(scan)(states, frames)

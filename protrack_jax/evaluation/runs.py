@@ -26,7 +26,7 @@ from protrack_jax.evaluation.hosts import Host
 from protrack_jax.evaluation.out_folder import PARTIAL_SCORES, OutFolder, digest, is_plain
 from protrack_jax.frame import Frame, make_frame
 from protrack_jax.modalities import AUXILIARY
-from protrack_jax.prompt import blend, make_prompt
+from protrack_jax.prompt import make_prompt
 from protrack_jax.prompt_choice import PromptChoice
 from protrack_jax.tracker import Tracker
 from protrack_jax.trackers import LoadedTracker
@@ -207,7 +207,7 @@ def _save(run: Run, folder: OutFolder, name: str, stamp: str, tracked: Tracked) 
     folder.save(name, stamp, files, frames, tracked.seconds)
 
 
-_blend = jax.jit(lambda f: blend(f.pixels, f.levels, f.prompt).astype(np.uint8))
+_blend = jax.jit(Frame.prompted)
 
 
 def _blended(frame: Frame) -> Frame:

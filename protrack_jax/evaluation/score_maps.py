@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from protrack_jax import crop, runner
+from protrack_jax import crop, runner, traces
 from protrack_jax.benchmarks.one_pass import overlap
 from protrack_jax.benchmarks.result_folders import load_results
 from protrack_jax.benchmarks.scoring import read_sequences
@@ -104,7 +104,7 @@ def _draw_case(study: Study, panels: list[Axes], case: _Case) -> list[float]:
     return overlaps
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@traces.jit
 def _step(tracker: Tracker, params: Params, state: State, frame: Frame) -> tuple[State, Estimate]:
     state, estimate = tracker.step(params, state, frame)
     return state, estimate._replace(reuse=())

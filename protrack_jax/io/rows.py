@@ -16,6 +16,7 @@ _NUMBER = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf)", re.I
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+(?:e[-+]?\d+)?", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[-+]?[1-9],\d{3}")
 _NO_VALUE = re.compile(r"#(?:N/A|DIV/0!|NAME\?|(?:NULL|NUM|REF|VALUE)!)|(?i:n/a|na|null|none)")
+_DAMAGED_NUMBER = re.compile(r"\s*(?:\d\S{,2}|[^\s#]\d)\s*")  # "1x" is no title
 _UNIT = re.compile(r"\(\w*\)|\[\w*\]|_(?:px|[mnu]?s)\b")
 _TO_SPACES = str.maketrans(",;|\t", "    ")
 _CORNER_HEADINGS = {"x2", "xmax", "x_max", "right"}
@@ -62,7 +63,7 @@ def row_blocks(lines: Iterable[str], source: str, form: Form) -> Iterator[np.nda
     """The same rows a block at a time, for files that need not fit in memory."""
     lines, header, number = iter(lines), None, 1
     for line in lines:
-        if _is_data(line, header):
+        if _is_data(line, header) or (form.widths == (1,) and _DAMAGED_NUMBER.fullmatch(line)):
             break
         header, number = _header(line, source, form) or header, number + 1
     else:

@@ -95,7 +95,7 @@ def _convolve(
         [(padding, padding)] * 2,
         rhs_dilation=(dilation, dilation),
         dimension_numbers=("NHWC", "HWIO", "NHWC"),
-        precision="highest" if exact else None,
+        precision="highest" if exact else "default",
     )
     return convolved.reshape(*x.shape[:-3], *convolved.shape[1:])
 

@@ -30,7 +30,7 @@ def einsum(spec: str, a: Any, b: Any, dtype: Any = jnp.float32) -> jax.Array:
         spec,
         a.astype(dtype),
         b.astype(dtype),
-        precision="highest" if dtype == jnp.float32 else None,
+        precision="highest" if dtype == jnp.float32 else "default",
         preferred_element_type=jnp.float32,
     )
 

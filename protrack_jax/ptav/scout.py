@@ -17,7 +17,7 @@ from protrack_jax.tracker import ABSENT_BELOW, Estimate, Params, Tracker
 from protrack_jax.trackers.correlation import colors, features, response, scale, translation
 
 CELLS = 32
-PADDING = 1.5  # around the target, in units of its side, so that thin targets can move sideways
+PADDING = 1.5  # around the target, in units of its side
 COLOR_WEIGHT = 0.4
 MOMENTUM = 0.5  # the share of the recent velocity that the next window anticipates
 SHAPE_RATE, COLOR_RATE = 0.02, 0.02  # of learning, from the scout's own boxes
@@ -51,7 +51,7 @@ def _init(params: Params, frame: Frame, box: Box) -> ScoutState:
 
 
 def _locate(params: Params, state: ScoutState, frame: Frame) -> Estimate:
-    window = _window(state.box.at[:2].add(MOMENTUM * state.velocity))
+    window = boxes.padded(state.box.at[:2].add(MOMENTUM * state.velocity), PADDING)
     seen, bins = _observe(frame, window)
     by_shape = translation.respond(state.shape, seen)
     by_color = colors.respond(state.palette, bins, state.box[2:] / window[2:])
@@ -98,10 +98,6 @@ def correct(checkpoint: Checkpoint, frame: Frame, verdict: Verdict) -> Estimate:
     return own._replace(box=jnp.where(present, box, own.box), score=verdict.score, reuse=findings)
 
 
-def _window(box: Box) -> Box:
-    return boxes.around(boxes.center(box), box[2:] + PADDING * boxes.side(box))
-
-
 def _observe(frame: Frame, window: Box) -> tuple[jax.Array, jax.Array]:
     """The features, and the pixels' colour bins."""
     patch = features.sample(frame, window, CELLS * features.CELL)
@@ -110,7 +106,7 @@ def _observe(frame: Frame, window: Box) -> tuple[jax.Array, jax.Array]:
 
 def _study(frame: Frame, box: Box) -> tuple[jax.Array, jax.Array]:
     """What to learn. Features fade beyond the box, lest the filter follow the background."""
-    window = _window(box)
+    window = boxes.padded(box, PADDING)
     seen, bins = _observe(frame, window)
     share = box[2:] / window[2:]
     distance = (np.arange(CELLS) + 0.5 - CELLS / 2) / (share[:, None] * CELLS / 2 + 1)

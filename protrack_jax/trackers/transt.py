@@ -9,13 +9,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from protrack_jax import boxes, crop
+from protrack_jax import boxes, crop, traces
 from protrack_jax.boxes import Box
 from protrack_jax.errors import require_range
 from protrack_jax.frame import Frame
 from protrack_jax.models import transt
 from protrack_jax.models.convolution import pack_kernels
-from protrack_jax.prompt import blend
 from protrack_jax.runtime import Precision, resolve_precision
 from protrack_jax.tracker import Estimate, Params, Tracker, TrackerSpec
 from protrack_jax.trackers.stark.patches import MIN_SIDE, whole_side
@@ -43,7 +42,8 @@ class TranstState(NamedTuple):
 
 def load(config: TranstConfig, checkpoint: Path | None) -> Params:
     [path] = find_checkpoints("transt", checkpoint, "transt")
-    params = to_params(read_checkpoint("transt", path, transt.parameter_shapes()), "float32")
+    shapes = traces.shapes(transt.parameter_shapes)
+    params = to_params(read_checkpoint("transt", path, shapes), "float32")
     precision = resolve_precision(config.precision)
     return pack_kernels(with_precision(params, precision, transt.EXACT_PARTS))
 
@@ -54,7 +54,7 @@ def build(config: TranstConfig) -> Tracker:
 
 def mean_color(frame: Frame) -> jax.Array:
     """Of the prompted frame, rounded down exactly, although its sum overflows 32 bits."""
-    pixels, count = blend(frame.pixels, frame.levels, frame.prompt), frame.size.prod()
+    pixels, count = frame.prompt.blend(frame.pixels, frame.levels), frame.size.prod()
     inside = jnp.arange(len(pixels))[:, None] < count
     rough = (pixels.sum(axis=0, where=inside) / count).astype(jnp.int32)
     return rough + (pixels.astype(jnp.int32) - rough).sum(axis=0, where=inside) // count

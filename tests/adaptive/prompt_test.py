@@ -9,11 +9,11 @@ from protrack_jax.adaptive import paint
 from protrack_jax.adaptive.events import as_density
 from protrack_jax.canvas import pad_frame
 from protrack_jax.frame import make_frame
-from protrack_jax.prompt import blend, make_prompt
+from protrack_jax.prompt import make_prompt
 from protrack_jax.synthetic import make_scene
 
 start, choose, learn = map(jax.jit, (paint.start, paint.choose, paint.learn))
-whole = jax.jit(lambda frame: blend(frame.pixels, frame.levels, frame.prompt))
+whole = jax.jit(lambda frame: frame.prompt.blend(frame.pixels, frame.levels))
 
 
 def frame_of(images):

@@ -8,10 +8,13 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+from absl.testing import parameterized
 
+from protrack_jax import track
 from protrack_jax.benchmarks.result_files import VOT, read_result
 from protrack_jax.evaluation import plots
 from protrack_jax.io.box_files import read_boxes
+from tests import support
 from tests.benchmarks.downloads import FolderTest, small_download, write
 from tests.evaluation import toy
 
@@ -39,14 +42,20 @@ class TraxTest(FolderTest):
         frames = len(read_boxes(self.data / name / "groundtruth.txt"))
         return np.column_stack(read_result(path, frames, VOT))[1:]
 
-    def test_a_client_gets_evaluates_boxes_and_then_the_cause_of_a_failure(self):
-        import trax
+    def connect(self, *flags):
         from trax.client import Client
 
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        server = self.enter_context(subprocess.Popen([*COMMAND, "--lam=.3"], cwd=ROOT, **pipes))
+        words = [*COMMAND, "--lam=.3", *flags]
+        server = self.enter_context(subprocess.Popen(words, cwd=ROOT, **pipes))
         self.addCleanup(server.kill)
-        client = Client((server.stdin.fileno(), server.stdout.fileno()), log=lambda text: None)
+        streams = server.stdin.fileno(), server.stdout.fileno()
+        return server, Client(streams, log=lambda text: None)
+
+    def test_a_client_gets_evaluates_boxes_and_then_the_cause_of_a_failure(self):
+        import trax
+
+        server, client = self.connect()
 
         def images(folder, number):
             names = {"color": f"color/{number:08}.jpg", "depth": f"depth/{number:08}.png"}
@@ -63,6 +72,28 @@ class TraxTest(FolderTest):
         with self.assertRaisesRegex(trax.TraxException, "00000099.jpg is missing"):
             client.frame(images(folder, 99), {}, [])
         self.assertEqual(server.wait(), 1)
+
+    @parameterized.parameters(("rgb", {}), ("rgbt", {"ir": "thermal"}))
+    def test_other_channels_give_the_apis_boxes(self, channels, others):
+        import trax
+
+        spots, truth = support.moving_spot(4)
+        folders = {"color": support.save_frames(self.tmp / "color", spots)}
+        folders["ir"] = support.save_frames(self.tmp / "ir", 255 - spots[..., 0])
+        sources = {modality: folders[channel] for channel, modality in others.items()}
+        with toy.registered():
+            expected = track(folders["color"], truth[0], tracker="toy", lam=0.3, **sources).boxes
+
+        def images(number):
+            paths = {channel: folders[channel] / f"{number}.png" for channel in ("color", *others)}
+            return {channel: trax.FileImage.create(str(path)) for channel, path in paths.items()}
+
+        server, client = self.connect(f"--channels={channels}")
+        client.initialize(images(1), [(trax.Rectangle.create(*truth[0]), {})], {})
+        found = [client.frame(images(number), {}, [])[0][0][0].bounds() for number in (2, 3, 4)]
+        client.quit()
+        np.testing.assert_allclose(found, expected[1:], atol=5e-3)
+        self.assertEqual(server.wait(), 0)
 
     @unittest.skipUnless(VOT_PYTHON, "set PROTRACK_VOT_PYTHON to a Python that has vot-toolkit")
     def test_the_vot_toolkit_gets_evaluates_boxes(self):

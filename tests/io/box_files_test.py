@@ -85,6 +85,11 @@ class BoxFilesTest(parameterized.TestCase):
     def test_a_blank_confidence_is_zero(self, text, expected):
         np.testing.assert_array_equal(box_files.read_values(self.saved(text), 3), expected)
 
+    @parameterized.parameters("1x", "?0", "0..")
+    def test_a_damaged_first_flag_is_not_taken_for_a_title(self, first):
+        with self.assertRaisesRegex(InputError, "line 1"):
+            box_files.read_values(self.saved(f"{first}\n0\n1\n"), 3)
+
     @parameterized.parameters("1.5,2,3,4", " 1.5 2 3 4 ", "(1.5, 2, 3, 4)", "1,5;2;3;4")
     def test_typed_box(self, text):
         np.testing.assert_array_equal(box_files.first_box(text), [1.5, 2, 3, 4])

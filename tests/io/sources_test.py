@@ -19,7 +19,7 @@ from protrack_jax.frame import make_frame
 from protrack_jax.io.images import decode_image, frame_names
 from protrack_jax.io.recording import Recording
 from protrack_jax.io.stream import public_name
-from protrack_jax.prompt import blend, make_prompt
+from protrack_jax.prompt import make_prompt
 from tests import support
 from tests.io.seeded import seeded
 
@@ -139,7 +139,7 @@ class ReadingsTest(Folder):
     def dyed(self, modality, source):
         prompt = make_prompt([modality], 1)
         frame = make_frame(next(iter(Recording({"color": [COLOR], modality: source})))(), prompt)
-        return np.reshape(blend(frame.pixels, frame.levels, prompt), COLOR.shape)
+        return np.reshape(prompt.blend(frame.pixels, frame.levels), COLOR.shape)
 
     @parameterized.named_parameters(
         ("depth_png", "depth", ".png", MILLIMETRES),

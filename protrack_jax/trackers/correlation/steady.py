@@ -55,7 +55,8 @@ def _init(tracker: Tracker, params: Params, frame: Frame, box: Box) -> SteadySta
 def _locate(tracker: Tracker, params: Params, state: SteadyState, frame: Frame) -> Estimate:
     own = tracker.locate(params, state.tracker, frame)
     seen = _observe(frame, own.box)
-    place, peak = response.peak(state.texture.respond(seen) * _NEARNESS, _window(own.box))
+    scores = state.texture.respond(seen) * _NEARNESS
+    place, peak = response.peak(scores, boxes.padded(own.box, PADDING))
     pull = PULL * (peak / CLEAR_PEAK).clip(0, 1) * (own.score >= ABSENT_BELOW)
     shift = jnp.pad(pull * (place - boxes.center(own.box)), (0, 2))
     return own._replace(box=own.box + shift, reuse=_Findings(own, shift, seen))
@@ -71,11 +72,7 @@ def _update(
     return SteadyState(tracker.update(params, state.tracker, frame, own), texture)
 
 
-def _window(box: Box) -> Box:
-    return boxes.around(boxes.center(box), box[2:] + PADDING * boxes.side(box))
-
-
 @jax.jit  # so `init` and `locate` share one trace
 def _observe(frame: Frame, box: Box) -> jax.Array:
-    patch = features.sample(frame, _window(box), CELLS * features.CELL)
+    patch = features.sample(frame, boxes.padded(box, PADDING), CELLS * features.CELL)
     return response.spectrum(features.fhog_with_tints(patch))

@@ -29,8 +29,7 @@ def fit(spectrum: jax.Array, label: np.ndarray) -> LinearFilter:
 class TranslationFilter(NamedTuple):
     template: jax.Array  # [channels, cells, cells], the running mean of the features
     basis: jax.Array  # [COMPONENTS, channels], the template's principal components
-    numerator: jax.Array
-    denominator: jax.Array
+    linear: LinearFilter  # on those components
 
 
 def learn(
@@ -43,16 +42,13 @@ def learn(
     flat = template.reshape(len(template), -1)
     basis = jnp.linalg.eigh(flat @ flat.T)[1][:, -COMPONENTS:].T
     energy = response.total(response.power(_spectrum(basis, seen)))
-    return TranslationFilter(
-        template,
-        basis,
-        label * _spectrum(basis, template).conj(),
-        response.mix(old.denominator, energy, rate) if old else energy,
-    )
+    numerator = label * _spectrum(basis, template).conj()
+    denominator = response.mix(old.linear.denominator, energy, rate) if old else energy
+    return TranslationFilter(template, basis, LinearFilter(numerator, denominator))
 
 
 def respond(model: TranslationFilter, seen: jax.Array) -> jax.Array:
-    return LinearFilter(model.numerator, model.denominator).respond(_spectrum(model.basis, seen))
+    return model.linear.respond(_spectrum(model.basis, seen))
 
 
 def _spectrum(basis: jax.Array, channels: jax.Array) -> jax.Array:

@@ -9,7 +9,6 @@ from jax.experimental import io_callback
 
 from protrack_jax.boxes import Box
 from protrack_jax.frame import Frame
-from protrack_jax.prompt import blend
 from protrack_jax.tracker import Estimate, Tracker
 from protrack_jax.trackers.outside.session import Session
 
@@ -25,7 +24,7 @@ def _init(session: Session, frame: Frame, box: Box) -> Bookmark:
     def start(pixels: jax.Array, size: jax.Array, box: Box) -> np.int32:
         return np.int32(session.start(_image(pixels, size), np.array(box)))
 
-    target = io_callback(start, jnp.int32(0), _prompted(frame), frame.size, box)
+    target = io_callback(start, jnp.int32(0), frame.prompted(), frame.size, box)
     return Bookmark(target, jnp.int32(1))
 
 
@@ -36,17 +35,13 @@ def _locate(session: Session, state: Bookmark, frame: Frame) -> Estimate:
 
     # The count comes back from the host, so that the next call has to wait for this one.
     like = jnp.zeros(4, jnp.float32), jnp.float32(0), jnp.int32(0)
-    box, score, frames = io_callback(advance, like, state, _prompted(frame), frame.size)
+    box, score, frames = io_callback(advance, like, state, frame.prompted(), frame.size)
     window = jnp.concatenate([jnp.zeros(2), frame.size]).astype(jnp.float32)
     return Estimate(box, score, window, score.reshape(1, 1), frames)
 
 
 def _update(session: Session, state: Bookmark, frame: Frame, estimate: Estimate) -> Bookmark:
     return state._replace(frames=estimate.reuse)
-
-
-def _prompted(frame: Frame) -> jax.Array:
-    return blend(frame.pixels, frame.levels, frame.prompt).astype(jnp.uint8)
 
 
 def _image(pixels: jax.Array, size: jax.Array) -> np.ndarray:
