@@ -1,7 +1,9 @@
 """Time every way into the product on generated clips, each in a fresh process. Prints Markdown.
 
 python speed/doors.py trackers --trackers kcf "sam2 --set precision=float32" --inputs 480p 4K
-python speed/doors.py commands      # --help, score, and a dataset build against cp
+python speed/doors.py trackers --trackers all --weights DIR --inputs 30-frames
+python speed/doors.py commands      # --help and score
+python speed/doors.py builds        # a dataset's build against cp
 python speed/doors.py memory        # at ten times the length
 python speed/doors.py accelerator   # agreement with the CPU, one sequence, and batches
 """
@@ -21,13 +23,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from inputs import INPUTS, VGA, Input, write_clips
+from inputs import INPUTS, NEED_WEIGHTS, VGA, Input, write_clips
 from tabulate import tabulate
 
 from protrack_jax.io.box_files import read_boxes
+from protrack_jax.tracker_names import TRACKER_MODULES
 
 PROTRACK = (sys.executable, "-m", "protrack_jax")
 DOORS = ("decoding", "track", "api", "live", "evaluate")
+_warmed: set[object] = set()
 Rows = Iterator[list[str]]  # the header first
 
 
@@ -42,7 +46,7 @@ class Timing(NamedTuple):
         return float(re.findall(r"(?:Tracked|frames) at ([\d.]+)", self.printed)[-1])
 
     def __str__(self) -> str:
-        return f"{self.fps:,.{0 if self.fps >= 100 else 1}f} ({self.seconds:.1f} s)"
+        return f"{self.fps:,.{0 if self.fps >= 20 else 1}f} ({self.seconds:.1f} s)"
 
 
 def launch(*words: object, **environment: str) -> Timing:
@@ -69,16 +73,8 @@ def command(door: str, tracker: str, clips: Path, out: Path) -> list[object]:
     if door == "evaluate":
         return [*PROTRACK, door, "--benchmark=clips", "--manual_dir", clips, *flags, "--out", out]
     if door == "build":
-        return [
-            sys.executable,
-            "-m",
-            "data_builders",
-            "clips",
-            "--manual_dir",
-            clips,
-            "--data_dir",
-            out,
-        ]
+        folders = ["--manual_dir", clips, "--data_dir", out]
+        return [sys.executable, "-m", "data_builders", "clips", *folders]
     return [sys.executable, Path(__file__).with_name("in_process.py"), door, clip, *flags]
 
 
@@ -90,8 +86,11 @@ def through(door: str, tracker: str, clips: Path, *more: object) -> Timing:
 def warm_up(args: argparse.Namespace, doors: list[str], tracker: str, shape: Input) -> None:
     """Fill the caches of weights and compiled programs."""
     short = write_clips(args.root, shape._replace(frames=2, clips=len(shape.sizes)))
+    canvases = tuple(max(size, VGA) for size in shape.sizes)
     for door in () if args.warm else doors:
-        through(door, tracker, short)
+        if (key := (door, tracker, canvases)) not in _warmed:
+            through(door, tracker, short)
+        _warmed.add(key)
 
 
 def trackers(args: argparse.Namespace) -> Rows:
@@ -103,7 +102,11 @@ def trackers(args: argparse.Namespace) -> Rows:
             warm_up(args, doors, tracker, shape)
             clips = write_clips(args.root, shape)
             cells = {door: str(through(door, tracker, clips)) for door in doors}
-            yield [tracker, name, *(cells.get(door, "") for door in args.doors)]
+            yield [
+                tracker.partition(" --checkpoint")[0],
+                name,
+                *(cells.get(door, "") for door in args.doors),
+            ]
 
 
 def commands(args: argparse.Namespace) -> Rows:
@@ -122,21 +125,29 @@ def commands(args: argparse.Namespace) -> Rows:
             "`protrack score`, 30,000 frames",
             median(*PROTRACK, "score", "--benchmark=clips", *paths),
         ]
-    gigabytes = sum(path.stat().st_size for path in clips.glob("clip*/*/*")) / 1e9
-    with tempfile.TemporaryDirectory(dir=args.root) as out:
-        copying = launch("cp", "-r", clips, out).seconds
-    yield [f"`cp -r` of those frames, {gigabytes:.1f} GB", f"{copying:.2f} s"]
-    building = through("build", "", clips).seconds
-    yield [
-        "Their dataset's build",
-        f"{building:.2f} s, {copying / building:.2f}× the speed of `cp`",
-    ]
+
+
+def builds(args: argparse.Namespace) -> Rows:
+    """And then the first tracker's `evaluate` on the dataset."""
+    yield ["Input", "MB", "`cp -r`", "Build", "× the speed of `cp`", "`evaluate` on it"]
+    for name in args.inputs:
+        clips = write_clips(args.root, INPUTS[name])
+        megabytes = sum(path.stat().st_size for path in clips.glob("clip*/*/*")) / 1e6
+        with tempfile.TemporaryDirectory(dir=args.root) as out:
+            copying = launch("cp", "-r", clips, out).seconds
+        with tempfile.TemporaryDirectory(dir=args.root) as out:
+            building = launch(*command("build", "", clips, Path(out))).seconds
+            flags = ["--data_dir", out, "--out", Path(out, "scores"), "--tracker"]
+            evaluate = [*PROTRACK, "evaluate", "--benchmark=clips", *flags]
+            reading = launch(*evaluate, *shlex.split(args.trackers[0]))
+        times = f"{copying:.2f} s", f"{building:.2f} s", f"{copying / building:.2f}"
+        yield [name, f"{megabytes:,.0f}", *times, str(reading)]
 
 
 def memory(args: argparse.Namespace) -> Rows:
     yield ["Door", "Input", "Peak", "At ten times that", "Change"]
     one, many = Input((VGA,), args.frames // 10), Input((VGA,), 20, clips=20)
-    warm_up(args, ["track", "evaluate"], args.trackers[0], one)
+    warm_up(args, ["track", "api", "evaluate"], args.trackers[0], one)
     cases = [
         (door, f"{one.frames:,} frames", one, one._replace(frames=10 * one.frames))
         for door in ("track", "api", "evaluate", "build")
@@ -149,11 +160,17 @@ def memory(args: argparse.Namespace) -> Rows:
 
 
 def accelerator(args: argparse.Namespace) -> Rows:
-    """JAX's default device against its CPU. Batches are timed on their second run."""
+    """JAX's default device against its CPU, and against a peer that writes `fps` in run.json."""
     batches = [f"Batch of {size}" for size in args.batch_sizes]
     yield ["Tracker", "Device", "Largest difference from the CPU", "One sequence", *batches]
     shape = Input((VGA,), min(args.frames, 500))
     one = write_clips(args.root, shape)
+    peer = None
+    if args.peer:
+        with tempfile.TemporaryDirectory(dir=args.root) as out:
+            launch(*args.peer, one / "clip0", "--out", out)
+            peer = json.loads(Path(out, "run.json").read_bytes())["fps"]
+        yield ["The peer", "", "", f"{peer:.1f}", *[""] * len(batches)]
     for tracker in args.trackers:
         with tempfile.TemporaryDirectory(dir=args.root) as out:
             cpu, device = Path(out, "cpu"), Path(out, "device")
@@ -167,16 +184,19 @@ def accelerator(args: argparse.Namespace) -> Rows:
             rates.append(
                 [through("evaluate", tracker, clips, "--batch_size", size) for _ in "12"][1]
             )
-        yield [tracker, name, f"{gap:.3f} px", *map(str, [alone, *rates])]
+        cells = [f"{t}, {t.fps / peer:.1f}× the peer" if peer else str(t) for t in [alone, *rates]]
+        yield [tracker, name, f"{gap:.3f} px", *cells]
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (trackers, commands, memory, accelerator)}
+    tables = {table.__name__: table for table in (trackers, commands, builds, memory, accelerator)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("table", choices=tables)
     parser.add_argument("--trackers", nargs="+", default=["kcf"], help="each with its own flags")
+    parser.add_argument("--weights", type=Path, help="a folder of checkpoints, for those in need")
+    parser.add_argument("--peer", type=shlex.split, help="called as PEER CLIP --out DIR")
     parser.add_argument("--inputs", nargs="+", choices=INPUTS, default=list(INPUTS))
     parser.add_argument("--doors", nargs="+", choices=DOORS, default=list(DOORS))
     parser.add_argument("--frames", type=int, default=10_000, help="at most, in each clip")
@@ -184,6 +204,10 @@ def main() -> None:
     parser.add_argument("--root", type=Path, help="keep the generated clips here")
     parser.add_argument("--warm", action="store_true", help="the caches are filled already")
     args = parser.parse_args()
+    args.trackers = [
+        shlex.join([name, f"--checkpoint={args.weights}"]) if name in NEED_WEIGHTS else name
+        for name in (TRACKER_MODULES if args.trackers == ["all"] else args.trackers)
+    ]
     with tempfile.TemporaryDirectory() as scratch:
         args.root = args.root or Path(scratch)
         rows = []

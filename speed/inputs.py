@@ -1,13 +1,17 @@
 """Generated colour + thermal JPEG clips for timing: a textured square that sways over clutter."""
 
+import re
 from pathlib import Path
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from protrack_jax.tracker_names import TRACKER_MODULES
+
 STILLS = 12  # distinct frames, played back and forth
 MODALITIES = ("color", "thermal")
+NEED_WEIGHTS = [name for name in TRACKER_MODULES if not re.match("sam2|ptav|kcf|fdsst", name)]
 
 
 class Input(NamedTuple):
