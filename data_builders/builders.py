@@ -19,6 +19,7 @@ from protrack_jax.benchmarks.records import tf_example_pb2, tfds
 from protrack_jax.benchmarks.sequence import Sequence
 from protrack_jax.errors import InputError
 from protrack_jax.io.atomic import writing
+from protrack_jax.prefetch import decoding_pool
 
 FRAMES_PER_SHARD = 4000  # a shard holds whole sequences, and is what one worker writes
 
@@ -188,8 +189,8 @@ def _write_with_threads(benchmark: Benchmark, shards: list[_Shard], frames: int)
         bar.update()
 
     abandoned = False
-    pool = concurrent.futures.ThreadPoolExecutor(min(8, os.cpu_count() or 1))
-    with tqdm.tqdm(total=frames, desc=benchmark.name, unit="frame", disable=None) as bar, pool:
+    bar = tqdm.tqdm(total=frames, desc=benchmark.name, unit="frame", disable=None)
+    with bar, decoding_pool() as pool:
         try:
             jobs = [pool.submit(_write_shard, benchmark, shard, count_frame) for shard in shards]
             for job in concurrent.futures.as_completed(jobs):

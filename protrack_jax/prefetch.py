@@ -1,6 +1,7 @@
 """Work done on threads ahead of its consumer, in order and in bounded memory."""
 
 import contextlib
+import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -9,10 +10,11 @@ from typing import TypeVar
 import numpy as np
 
 T = TypeVar("T")
+DECODE_THREADS = min(8, os.cpu_count() or 1)
 
 
 @contextlib.contextmanager
-def decoding_pool(threads: int) -> Iterator[ThreadPoolExecutor]:
+def decoding_pool(threads: int = DECODE_THREADS) -> Iterator[ThreadPoolExecutor]:
     """On leaving, work that has not begun is dropped."""
     # Once glibc has freed a block this large, it keeps smaller ones for reuse (see mallopt(3)).
     # Otherwise each large image is decoded into fresh pages, which takes half as long again.
@@ -25,7 +27,7 @@ def decoding_pool(threads: int) -> Iterator[ThreadPoolExecutor]:
 
 
 def in_parallel(
-    jobs: Iterable[Callable[[], T]], ahead: int, threads: int
+    jobs: Iterable[Callable[[], T]], ahead: int, threads: int = DECODE_THREADS
 ) -> Generator[T, None, None]:
     """Yield each job's result. An error is raised in its turn, after every result before it."""
     remaining = iter(jobs)

@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -22,7 +21,6 @@ from protrack_jax.tracker import Params, State, Tracker
 
 Job = Callable[[], Frame]  # decodes one frame
 CHUNK_BYTES = 16 * 2**20
-DECODE_THREADS = min(8, os.cpu_count() or 1)
 
 
 class Tracked(NamedTuple):
@@ -166,7 +164,7 @@ def _chunks(jobs: Iterable[Job], like: Frame) -> Iterator[tuple[list[Frame], Fra
 
     group = []
     try:
-        for placed in in_parallel(placing(), length, DECODE_THREADS):
+        for placed in in_parallel(placing(), length):
             group.append(placed)
             if len(group) == length:
                 yield from grouped(group)

@@ -129,15 +129,25 @@ def commands(args: argparse.Namespace) -> Rows:
 
 def builds(args: argparse.Namespace) -> Rows:
     """And then the first tracker's `evaluate` on the dataset."""
+
+    def on_disk(*words: object) -> float:
+        return launch(*words).seconds + launch("sync").seconds
+
     yield ["Input", "MB", "`cp -r`", "Build", "× the speed of `cp`", "`evaluate` on it"]
     for name in args.inputs:
         clips = write_clips(args.root, INPUTS[name])
         megabytes = sum(path.stat().st_size for path in clips.glob("clip*/*/*")) / 1e6
+        # Nothing is deleted between the turns, as whoever wrote next would get the freed pages.
         with tempfile.TemporaryDirectory(dir=args.root) as out:
-            copying = launch("cp", "-r", clips, out).seconds
-        with tempfile.TemporaryDirectory(dir=args.root) as out:
-            building = launch(*command("build", "", clips, Path(out))).seconds
-            flags = ["--data_dir", out, "--out", Path(out, "scores"), "--tracker"]
+            turns = [
+                (
+                    on_disk("cp", "-r", clips, Path(out, f"copy{turn}")),
+                    on_disk(*command("build", "", clips, Path(out, f"data{turn}"))),
+                )
+                for turn in range(3)
+            ]
+            copying, building = np.median(turns, axis=0)
+            flags = ["--data_dir", Path(out, "data0"), "--out", Path(out, "scores"), "--tracker"]
             evaluate = [*PROTRACK, "evaluate", "--benchmark=clips", *flags]
             reading = launch(*evaluate, *shlex.split(args.trackers[0]))
         times = f"{copying:.2f} s", f"{building:.2f} s", f"{copying / building:.2f}"

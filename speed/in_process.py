@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 
 import protrack_jax
-from protrack_jax import runner
 from protrack_jax.cli import flags
 from protrack_jax.io.box_files import read_boxes
 from protrack_jax.io.recording import Recording
@@ -30,7 +29,7 @@ def main() -> None:
     if args.door == "decoding":
         began = time.perf_counter()
         loaders = Recording({"color": color, "thermal": thermal})
-        deque(in_parallel(loaders, 2 * runner.DECODE_THREADS, runner.DECODE_THREADS), 0)
+        deque(in_parallel(loaders, 4), 0)
     elif args.door == "api":
         loaded = flags.tracker_from(args)
         protrack_jax.track(color, boxes[0], thermal=thermal, tracker=loaded, frames=2, **prompt)

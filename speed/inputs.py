@@ -22,6 +22,7 @@ class Input(NamedTuple):
 
 
 VGA, FULL_HD = (640, 480), (1920, 1080)
+MIXED = (320, 240), VGA, (480, 640), (352, 288), (1280, 720)
 INPUTS = {
     "30-frames": Input((VGA,), 30),
     "240p": Input(((320, 240),), 500),
@@ -31,7 +32,7 @@ INPUTS = {
     "8-pixel": Input((VGA,), 500, target=8 / 480),
     "full-frame": Input((VGA,), 500, target=1),
     "10000-frames": Input((VGA,), 10_000),
-    "500-clips": Input(((320, 240), VGA, (480, 640), (352, 288), (1280, 720)), 20, clips=500),
+    "500-clips": Input(MIXED, 20, clips=500),
 }
 
 

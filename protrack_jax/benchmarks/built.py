@@ -9,6 +9,7 @@ import json
 import threading
 import zipfile
 from collections.abc import Callable
+from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ import numpy as np
 from protrack_jax.benchmarks.description import Benchmark, NoSuchSplit, Split
 from protrack_jax.benchmarks.sequence import Frames, Sequence, each_or_all_errors
 from protrack_jax.errors import InputError
+from protrack_jax.prefetch import decoding_pool
 
 VERSION = "1.0.0"  # of every builder; raise it when the records or the index change
 _ARRAYS = ("boxes", "absent", "second_boxes", "objects")
@@ -42,23 +44,26 @@ class Index(NamedTuple):
 
 def make_index(split: Split) -> Index:
     """Check every sequence, so that a build fails before it has copied anything."""
-    entries: list[Entry] = []
-    arrays = {}
+    with decoding_pool() as pool:
+        surveys = [pool.submit(_survey, read) for read in split.sequences.values()]
+        surveyed = each_or_all_errors(Future.result, surveys, "sequences")
+    index, start = Index([], {}), 0
+    for number, (entry, arrays) in enumerate(surveyed):
+        index.entries.append(entry._replace(start=start))
+        index.arrays.update({f"{number}-{name}": array for name, array in arrays.items()})
+        start += entry.frames
+    return index
 
-    def add(read: Callable[[], Sequence]) -> None:
-        sequence = read()
-        frames = sequence.open_frames()
-        height, width = frames.images(0)["color"].shape[:2]
-        start = entries[-1].start + entries[-1].frames if entries else 0
-        facts = {field: getattr(sequence, field) for field in _FACTS} | {"tags": [*sequence.tags]}
-        entry = (frames.modalities, (width, height), frames.fingerprint(), facts)
-        named = {field: getattr(sequence, field) for field in _ARRAYS}
-        named |= {f"tag{number}": flags for number, flags in enumerate(sequence.tags.values())}
-        arrays.update({f"{len(entries)}-{n}": a for n, a in named.items() if a is not None})
-        entries.append(Entry(sequence.name, start, len(frames), *entry))
 
-    each_or_all_errors(add, split.sequences.values(), "sequences")
-    return Index(entries, arrays)
+def _survey(read: Callable[[], Sequence]) -> tuple[Entry, dict[str, np.ndarray]]:
+    sequence = read()
+    frames = sequence.open_frames()
+    height, width = frames.images(0)["color"].shape[:2]
+    facts = {field: getattr(sequence, field) for field in _FACTS} | {"tags": [*sequence.tags]}
+    entry = (len(frames), frames.modalities, (width, height), frames.fingerprint(), facts)
+    named = {field: getattr(sequence, field) for field in _ARRAYS}
+    named |= {f"tag{number}": flags for number, flags in enumerate(sequence.tags.values())}
+    return Entry(sequence.name, 0, *entry), {n: a for n, a in named.items() if a is not None}
 
 
 def as_metadata(indexes: dict[str, Index], settings: dict[str, Any]) -> dict[str, Any]:

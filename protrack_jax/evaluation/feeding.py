@@ -15,7 +15,7 @@ from protrack_jax import limits, runner
 from protrack_jax.canvas import Stack, layout, pad_frame
 from protrack_jax.errors import InputError
 from protrack_jax.frame import Frame, check_box
-from protrack_jax.prefetch import decoding_pool
+from protrack_jax.prefetch import DECODE_THREADS, decoding_pool
 
 _FULL_CHUNKS = 8  # beyond this many lanes, chunks shorten so that their memory stays the same
 
@@ -78,7 +78,7 @@ class _Plan(NamedTuple):
 
 def feed(jobs: list[Job], lanes: int) -> Iterator[Chunk]:
     """The chunks in order, while threads decode those that follow."""
-    threads = max(runner.DECODE_THREADS, min(lanes, os.cpu_count() or 1))
+    threads = max(DECODE_THREADS, min(lanes, os.cpu_count() or 1))
     plans: collections.deque[_Plan] = collections.deque()
     latest: dict[int, Frame] = {}
     with decoding_pool(threads) as pool:

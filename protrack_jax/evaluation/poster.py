@@ -82,7 +82,7 @@ def table(
 
 def frames_a_second(run: "Run", threads: int) -> float:
     """Frame by frame, with every check made: in turn on one thread, or side by side on two."""
-    from protrack_jax import following, runner
+    from protrack_jax import following
     from protrack_jax.prefetch import in_parallel
 
     ptav, params = run.tracker.tracker, run.tracker.params
@@ -96,7 +96,7 @@ def frames_a_second(run: "Run", threads: int) -> float:
         follower = following.follower(ptav, params, read(0), box)
         jobs = [functools.partial(read, index) for index in range(1, len(sequence.open_frames()))]
         started = time.perf_counter()
-        for frame in in_parallel(jobs, 4, runner.DECODE_THREADS):
+        for frame in in_parallel(jobs, 4):
             follower.update(frame)
         follower.finish()
         frames, seconds = frames + len(jobs), seconds + time.perf_counter() - started

@@ -120,7 +120,7 @@ def _replay(run: Run, case: _Case) -> tuple[Frame, Estimate]:
     box = case.sequence.boxes[0] - run.split.benchmark.offset
     state = runner.start(tracker, params, pad_frame(read(0)), box.astype(np.float32))
     jobs = (functools.partial(read, index) for index in range(1, case.frame + 1))
-    for frame in map(pad_frame, in_parallel(jobs, 4, runner.DECODE_THREADS)):
+    for frame in map(pad_frame, in_parallel(jobs, 4)):
         state, estimate = jax.block_until_ready(_step(tracker, params, state, frame))
     return frame, jax.device_get(estimate)
 
