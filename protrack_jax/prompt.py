@@ -52,7 +52,7 @@ class Prompt(NamedTuple):
         for modality, weight in self.weights.items():
             dyed = dye(modality, pixels[modality], levels[modality], self.colormap)
             blended += weight * (dyed - color)
-        # The authors truncate depth, by using Pillow, and round events, by using OpenCV.
+        # The authors truncate depth, by using Pillow before 13.1, and round events, by OpenCV.
         return jnp.floor(blended) if list(self.weights) == ["depth"] else jnp.round(blended)
 
 

@@ -2,7 +2,6 @@ import cv2
 import jax
 import numpy as np
 from absl.testing import absltest, parameterized
-from PIL import Image
 
 from protrack_jax import InputError, apply_prompt
 
@@ -39,7 +38,8 @@ class PromptTest(parameterized.TestCase):
 
     def test_depth_follows_the_authors_recipe(self):
         dyed = jet(stretch(np.minimum(DEPTH, 5000)))
-        expected = Image.blend(Image.fromarray(COLOR), Image.fromarray(dyed), 0.05)
+        # Their Image.blend, as Pillow 9.2 to 13.0 have it for every pair of levels; 13.1 rounds.
+        expected = (COLOR + np.float32(0.05) * (dyed.astype(np.float32) - COLOR)).astype(np.uint8)
         self.assert_same(apply_prompt(COLOR, depth=DEPTH), expected, 0.999)
 
     def test_float_depth_is_metres_with_nan_for_no_reading(self):
