@@ -107,17 +107,28 @@ def _irregular(
     first = next((len(row) for row in cells if len(row) > 1 or not form.codes), 4)
     width = first if not form.widths or first in form.widths else form.widths[0]
     rows = np.full((len(cells), width), np.nan)
-    for row, (number, line), values in zip(rows, lines.items(), cells, strict=True):
-        numeric = all(map(_NUMBER.fullmatch, values))
-        if numeric and len(values) == width:
+
+    def faults(cells: Iterable[list[str]]) -> list[int]:
+        widths = (width, 1) if form.codes else (width,)
+        return [
+            number
+            for number, values in zip(lines, cells, strict=True)
+            if len(values) not in widths or not all(map(_NUMBER.fullmatch, values))
+        ]
+
+    if faulty := faults(cells):
+        # One bad row keeps the others' decimal commas from being read: blame that one.
+        as_decimals = faults(tokens(line.replace(",", ".")) for line in wanted)
+        number = min(faulty, as_decimals or faulty, key=len)[0]
+        named = ", ".join(names[0] for names in form.headings)
+        raise InputError(
+            f"{source}, line {number}: {lines[number].strip()[:80]!r} is not {width} number(s)"
+            f"{named and f' ({named})'}; write plain numbers with a decimal point, "
+            "and nan where there is none"
+        )
+    for row, values in zip(rows, cells, strict=True):
+        if len(values) == width:
             row[:] = values
-        elif not (numeric and form.codes and len(values) == 1):
-            named = ", ".join(names[0] for names in form.headings)
-            raise InputError(
-                f"{source}, line {number}: {line.strip()[:80]!r} is not {width} number(s)"
-                f"{named and f' ({named})'}; write plain numbers with a decimal point, "
-                "and nan where there is none"
-            )
     return rows
 
 

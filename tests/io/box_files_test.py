@@ -57,6 +57,8 @@ class BoxFilesTest(parameterized.TestCase):
         ("1,234\t20\t30\t40\n", "decimals or thousands"),
         ("n/a,n/a,n/a,n/a\n1,2,3,4\n", "line 1"),
         ("x;y;w;h\n1,5;;3;4\n", "line 2"),
+        ("1,5;2,5;3;4\n1.200,5;2;3;4\n", "line 2"),
+        ("1,5;2,5;3;4\n1,5;2;3;4\n1,5;2;3\n", "line 3"),
         ("x,y,w,h,score\n1,200.5,2,3,4,1\n", "line 2"),
         ("# x1 y1 x2 y2\n1 2 3 4\n", "corners"),
         ("x1,y1,x2,y2\n1,2,3,4\n", "corners"),
