@@ -2,11 +2,10 @@
 
 import collections
 import dataclasses
-import functools
 import itertools
 import os
 from collections.abc import Callable, Hashable, Iterator
-from concurrent.futures import Executor, Future, wait
+from concurrent.futures import Executor, Future
 from typing import NamedTuple
 
 import numpy as np
@@ -64,16 +63,26 @@ class _Reader:
     failed: bool = False
 
 
+class _Place(NamedTuple):
+    """Where in a chunk a reader's frame goes."""
+
+    reader: _Reader
+    number: int
+    lane: int
+    step: int
+
+
 class _Plan(NamedTuple):
     """A chunk whose frames are still being decoded."""
 
     chunk: Chunk
     stack: Stack | None
-    decoding: dict[int, tuple[_Reader, list[Future[Frame]]]]  # by lane
+    readers: dict[int, _Reader]  # by lane
+    decoding: list[Future[list[tuple[int, Frame | InputError]]]]  # each frame beside its lane
 
     @property
-    def size(self) -> int:
-        return max(1, sum(len(frames) for _, frames in self.decoding.values()))
+    def tasks(self) -> int:
+        return max(1, len(self.decoding))
 
 
 def feed(jobs: list[Job], lanes: int) -> Iterator[Chunk]:
@@ -82,16 +91,16 @@ def feed(jobs: list[Job], lanes: int) -> Iterator[Chunk]:
     plans: collections.deque[_Plan] = collections.deque()
     latest: dict[int, Frame] = {}
     with decoding_pool(threads) as pool:
-        for plan in _plans(jobs, lanes, pool):
+        for plan in _plans(jobs, lanes, pool, threads):
             plans.append(plan)
             # Enough must be left to keep every thread busy, however short the chunks are.
-            while sum(later.size for later in itertools.islice(plans, 1, None)) >= threads:
+            while sum(later.tasks for later in itertools.islice(plans, 1, None)) >= threads:
                 yield _completed(plans.popleft(), lanes, latest)
         while plans:
             yield _completed(plans.popleft(), lanes, latest)
 
 
-def _plans(jobs: list[Job], lanes: int, pool: Executor) -> Iterator[_Plan]:
+def _plans(jobs: list[Job], lanes: int, pool: Executor, threads: int) -> Iterator[_Plan]:
     """A chunk ends where the first of its jobs does, so that no lane waits for a refill."""
     waiting = collections.deque(jobs)
     readers: dict[int, _Reader] = {}
@@ -106,42 +115,48 @@ def _plans(jobs: list[Job], lanes: int, pool: Executor) -> Iterator[_Plan]:
                 except InputError as error:
                     chunk.failures.append((job, error))
         if not readers:
-            yield _Plan(chunk, None, {})
+            yield _Plan(chunk, None, {}, [])
             continue
         like = next(iter(readers.values())).first
         length = max(1, runner.chunk_length(like) * _FULL_CHUNKS // max(lanes, _FULL_CHUNKS))
         steps = min(length, *(reader.job.frames - reader.position for reader in readers.values()))
-        stack, decoding = Stack(like, lanes, length), {}
+        stack, places = Stack(like, lanes, length), []
         for lane, reader in readers.items():
             span = range(reader.position, reader.position + steps)
-            decode = functools.partial(_decode, reader, stack, lane)
-            decoding[lane] = reader, [pool.submit(decode, *numbers) for numbers in enumerate(span)]
+            places += [_Place(reader, index, lane, step) for step, index in enumerate(span)]
             chunk.spans[lane], reader.position = (reader.job, span), span.stop
-        yield _Plan(chunk, stack, decoding)
+        # Few tasks, as each costs time under the GIL, which is what limits a host of many cores.
+        share = max(1, len(places) // threads)
+        shares = (places[first : first + share] for first in range(0, len(places), share))
+        yield _Plan(chunk, stack, readers, [pool.submit(_decode, stack, part) for part in shares])
         readers = {n: r for n, r in readers.items() if r.position < r.job.frames and not r.failed}
 
 
-def _decode(reader: _Reader, stack: Stack, lane: int, step: int, index: int) -> Frame:
-    frame = reader.read(index)
-    if layout(frame) != stack.layout:
-        raise LayoutChanged
-    return stack.put(frame, lane, step)
+def _decode(stack: Stack, places: list[_Place]) -> list[tuple[int, Frame | InputError]]:
+    def decoded(place: _Place) -> Frame | InputError:
+        try:
+            frame = place.reader.read(place.number)
+        except InputError as error:
+            return error
+        fits = layout(frame) == stack.layout
+        return stack.put(frame, place.lane, place.step) if fits else LayoutChanged()
+
+    return [(place.lane, decoded(place)) for place in places]
 
 
 def _completed(plan: _Plan, lanes: int, latest: dict[int, Frame]) -> Chunk:
     """Wait for the frames. An idle lane is shown its `latest`, so it asks for no re-detection."""
-    chunk, stack, decoding = plan
+    chunk, stack, readers, decoding = plan
     if stack is None:
         return chunk
-    steps = max(len(frames) for _, frames in decoding.values())
-    for lane, (reader, frames) in decoding.items():
-        wait(frames)  # even after an error, lest a thread write to a stack that is in use
-        try:
-            latest[lane] = [reader.first, *(frame.result() for frame in frames)][-1]
-        except InputError as error:
-            if not reader.failed:
-                chunk.failures.append((reader.job, error))
-            reader.failed = True
+    steps = max(len(span) for _, span in chunk.spans.values())
+    for lane, frame in itertools.chain.from_iterable(task.result() for task in decoding):
+        if isinstance(frame, Frame):
+            latest[lane] = frame
+        elif not readers[lane].failed:
+            readers[lane].failed = True
+            chunk.failures.append((readers[lane].job, frame))
+    for lane, reader in readers.items():
         if reader.failed:  # perhaps in an earlier chunk, when this one was planned already
             del chunk.spans[lane]
     for lane in set(range(lanes)) - set(chunk.spans):
