@@ -4,6 +4,7 @@ import numpy as np
 from absl.testing import absltest, parameterized
 
 from protrack_jax import InputError, apply_prompt
+from protrack_jax.prompt import measure
 
 RNG = np.random.default_rng(0)
 COLOR = RNG.integers(0, 256, (40, 52, 3), np.uint8)
@@ -46,6 +47,14 @@ class PromptTest(parameterized.TestCase):
         holed = np.where(THERMAL > 190, 0, DEPTH)
         metres = np.where(holed > 0, holed / 1000, np.nan).astype(np.float32)
         self.assert_same(apply_prompt(COLOR, depth=metres), apply_prompt(COLOR, depth=holed), 0.999)
+
+    @parameterized.product(hole=[2.0, np.nan, np.inf, -np.inf], traced=[False, True])
+    def test_levels_pass_over_holes_which_in_depth_count_as_0(self, hole, traced):
+        image = np.float32([[1.5, hole, 3]])[..., None]
+        measured = jax.jit(measure, static_argnums=0) if traced else measure
+        self.assertEqual(measured("thermal", image)[:2], (1.5, 3))
+        self.assertEqual(measured("depth", image)[:2], (1500 if hole == 2 else 0, 3000))
+        self.assertEqual(measured("depth", image * np.nan)[:2], (0, 0))
 
     @parameterized.parameters((GREY_EVENTS,), (np.dstack([GREY_EVENTS] * 3),), (RED_BLUE_EVENTS,))
     def test_every_event_coding_gives_the_same_prompt(self, events):
