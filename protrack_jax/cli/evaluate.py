@@ -31,7 +31,8 @@ def add_batch_flag(parser: argparse.ArgumentParser) -> None:
         "--batch_size",
         type=int,
         metavar="N",
-        help="sequences at once on each device (default: 1 on a CPU, up to 32 on an accelerator)",
+        help="sequences at once on each device (default: one a core on a CPU, up to 8; "
+        "up to 32 on an accelerator)",
     )
 
 

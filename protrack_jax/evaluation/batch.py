@@ -3,6 +3,7 @@
 import collections
 import functools
 import math
+import os
 import time
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -12,8 +13,8 @@ import numpy as np
 
 from protrack_jax import runner
 from protrack_jax.errors import InputError
-from protrack_jax.evaluation.feeding import Job, LayoutChanged, feed
-from protrack_jax.evaluation.lanes import Lanes, OneLane
+from protrack_jax.evaluation.feeding import FULL_CHUNKS, Job, LayoutChanged, feed
+from protrack_jax.evaluation.lanes import Lanes, ThreadLanes
 from protrack_jax.prefetch import one_ahead
 from protrack_jax.tracker import Params, Tracker
 from protrack_jax.trackers.outside import keeps_own_state
@@ -39,18 +40,27 @@ def track_jobs(
     for job in sorted(jobs, key=lambda job: -job.frames):  # the longest must not be left till last
         by_layout[job.layout].append(job)
     for alike in by_layout.values():
-        devices = min(jax.local_device_count(), len(alike))
-        per_device = min(batch_size or _default_batch(alike, devices), -(-len(alike) // devices))
-        single = devices * per_device == 1 or keeps_own_state(params)
-        lanes = OneLane(tracker, params) if single else Lanes(tracker, params, devices, per_device)
-        for job, outcome in _track(lanes, alike, on_frames):
+        for job, outcome in _track(_lanes(tracker, params, alike, batch_size), alike, on_frames):
             if isinstance(outcome, LayoutChanged):
                 outcome = _track_alone(tracker, params, job)
             yield job, outcome
 
 
+def _lanes(tracker: Tracker, params: Params, jobs: list[Job], batch_size: int | None) -> Lanes:
+    devices = min(jax.local_device_count(), len(jobs))
+    if keeps_own_state(params):
+        return ThreadLanes(tracker, params, 1)
+    if devices == 1 and not batch_size and jax.default_backend() == "cpu":
+        # One sequence's kernels are too small to keep even two cores busy, also under vmap.
+        return ThreadLanes(tracker, params, min(os.cpu_count() or 1, FULL_CHUNKS, len(jobs)))
+    per_device = min(batch_size or _default_batch(jobs, devices), -(-len(jobs) // devices))
+    if devices * per_device == 1:
+        return ThreadLanes(tracker, params, 1)
+    return Lanes(tracker, params, devices, per_device)
+
+
 def _default_batch(jobs: list[Job], devices: int) -> int:
-    if jax.default_backend() == "cpu":  # one sequence already keeps its cores busy
+    if jax.default_backend() == "cpu":
         return 1
     # The run lasts as long as its longest sequence, so further lanes would only idle.
     useful = sum(job.frames for job in jobs) / jobs[0].frames

@@ -16,7 +16,7 @@ from protrack_jax.errors import InputError
 from protrack_jax.frame import Frame, check_box
 from protrack_jax.prefetch import DECODE_THREADS, decoding_pool
 
-_FULL_CHUNKS = 8  # beyond this many lanes, chunks shorten so that their memory stays the same
+FULL_CHUNKS = 8  # beyond this many lanes, chunks shorten so that their memory stays the same
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -118,7 +118,7 @@ def _plans(jobs: list[Job], lanes: int, pool: Executor, threads: int) -> Iterato
             yield _Plan(chunk, None, {}, [])
             continue
         like = next(iter(readers.values())).first
-        length = max(1, runner.chunk_length(like) * _FULL_CHUNKS // max(lanes, _FULL_CHUNKS))
+        length = max(1, runner.chunk_length(like) * FULL_CHUNKS // max(lanes, FULL_CHUNKS))
         steps = min(length, *(reader.job.frames - reader.position for reader in readers.values()))
         stack, places = Stack(like, lanes, length), []
         for lane, reader in readers.items():

@@ -1,6 +1,7 @@
 """The device side of a batch: one tracker state a lane, sharded over this host's devices."""
 
 import functools
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -42,24 +43,37 @@ class Lanes:
         return jax.device_get(found)
 
 
-class OneLane(Lanes):
-    """Runs the very programs that `protrack track` compiles, and so shares their cache."""
+class ThreadLanes(Lanes):
+    """Each lane runs the very programs that `protrack track` compiles, on a thread of its own."""
 
-    def __init__(self, tracker: Tracker, params: Params) -> None:
-        self.count, self._tracker, self._params = 1, tracker, params
+    def __init__(self, tracker: Tracker, params: Params, count: int) -> None:
+        self.count, self._tracker, self._params = count, tracker, params
+        self._states = {}
 
     def upload(self, frames: Frame) -> Frame:
-        return jax.tree.map(lambda leaf: leaf[0], frames)
+        return frames
 
     def start(self, lane: int, frame: Frame, box: np.ndarray) -> None:
         state = runner.start(self._tracker, self._params, frame, box.astype(np.float32))
-        self._states = runner.pinned(state)
+        self._states[lane] = runner.pinned(state)
 
     def advance(self, frames: Frame, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        self._states, (boxes, scores) = runner.scan_chunk(
-            self._tracker, self._params, self._states, frames, np.int32(steps[0])
-        )
-        return np.asarray(boxes)[None], np.asarray(scores)[None]
+        boxes = np.zeros((*frames.size.shape[:2], 4), np.float32)
+        scores = np.zeros_like(boxes[..., 0])
+
+        def scan(lane: int) -> None:
+            own = jax.tree.map(lambda leaf: leaf[lane], frames)
+            self._states[lane], (boxes[lane], scores[lane]) = runner.scan_chunk(
+                self._tracker, self._params, self._states[lane], own, np.int32(steps[lane])
+            )
+
+        # With no steps at all, one lane compiles for them all.
+        first, *others = np.flatnonzero(steps).tolist() or [min(self._states)]
+        with ThreadPoolExecutor(self.count, "protrack-lane") as pool:
+            scanning = pool.map(scan, others)
+            scan(first)
+            list(scanning)
+        return boxes, scores
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))

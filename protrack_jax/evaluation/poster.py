@@ -46,7 +46,8 @@ def accuracy_and_speed(
     quoted: Quoted,
 ) -> tuple[Table, dict[str, list[Report]]]:
     """A row a tracker, and each one's reports by column."""
-    outcomes = study.measure(columns, [Variant(tracker=loaded) for loaded in trackers.values()])
+    variants = [Variant(tracker=loaded) for loaded in trackers.values()]
+    outcomes = study.measure(columns, variants, batch_size=1)  # the poster's fps is one sequence's
     rows: dict[str, list[Cell]] = {label: [] for label in trackers}
     reports: dict[str, list[Report]] = {label: [] for label in trackers}
     for label, row in zip(trackers, outcomes, strict=True):

@@ -115,7 +115,7 @@ class Study:
         return run.open_folder(self.out / "runs" / data / name)
 
     def measure(
-        self, columns: Sequence[Column], variants: Sequence[Variant]
+        self, columns: Sequence[Column], variants: Sequence[Variant], batch_size: int | None = None
     ) -> list[list["Outcome"]]:
         """[variant][column]. Whatever is not cached yet is tracked in shared batches."""
         from protrack_jax.evaluation.runs import conclude, track_runs
@@ -123,7 +123,7 @@ class Study:
         grid = [[self.run_of(column, variant) for column in columns] for variant in variants]
         folders = {run: self.folder_of(run) for row in grid for run in row}
         distinct = {folder.path: (run, folder) for run, folder in folders.items()}
-        track_runs(list(distinct.values()), self.args.batch_size)
+        track_runs(list(distinct.values()), self.args.batch_size or batch_size)
         for path, (_, folder) in distinct.items():
             self._used[path.relative_to(self.out).as_posix()] = folder.settings
         return [[conclude(run, folders[run]) for run in row] for row in grid]

@@ -1,4 +1,6 @@
+import contextlib
 import functools
+import threading
 import weakref
 from unittest import mock
 
@@ -45,13 +47,36 @@ class BatchTest(parameterized.TestCase):
     def assert_as_alone(self, case, tracked):
         np.testing.assert_allclose(np.column_stack(tracked[:2]), case.alone(), atol=2e-3)
 
-    @parameterized.parameters(1, 3)
+    @parameterized.parameters(None, 1, 3)
     def test_equals_each_sequence_alone(self, batch_size):
-        lengths = [1, 2, *np.random.default_rng(batch_size).integers(2, 35, 6)]
+        lengths = [1, 2, *np.random.default_rng(batch_size or 0).integers(2, 35, 6)]
         cases = [Case(seed, int(frames)) for seed, frames in enumerate(lengths)]
         outcomes = track(cases, batch_size)
         for case in cases:
             self.assert_as_alone(case, outcomes[case.job])
+
+    def test_a_cpus_cores_each_take_a_sequence_and_change_no_bit(self):
+        cases = [Case(seed, 12 + seed) for seed in range(4)]
+        meeting, scan = threading.Barrier(3, timeout=60), runner.scan_chunk
+
+        def scan_together(*arguments):
+            if arguments[-1] and not meeting.broken:
+                with contextlib.suppress(threading.BrokenBarrierError):
+                    met.append(meeting.wait())
+                    meeting.abort()
+            return scan(*arguments)
+
+        met = []
+        with (
+            mock.patch("os.cpu_count", return_value=3),
+            mock.patch.object(runner, "scan_chunk", scan_together),
+        ):
+            outcomes = track(cases, None)
+        self.assertNotEmpty(met)
+        for case in cases:
+            np.testing.assert_array_equal(
+                np.column_stack(outcomes[case.job][:2])[1:], case.alone()[1:]
+            )
 
     def test_a_lane_is_refilled_at_once(self):
         cases = [Case(seed, frames) for seed, frames in enumerate([31, 31, 11, 11, 6, 6])]
@@ -62,7 +87,7 @@ class BatchTest(parameterized.TestCase):
             track(cases, 3)
         self.assertEqual(sum(call.args[2].max() for call in advance.call_args_list), 30)
 
-    @parameterized.product(batch_size=(1, 3), bad_frame=(0, 17))
+    @parameterized.product(batch_size=(None, 1, 3), bad_frame=(0, 17))
     def test_a_bad_frame_ends_only_its_own_job(self, batch_size, bad_frame):
         def spoil(index, images):
             if index == bad_frame:
