@@ -30,6 +30,7 @@ class Lanes:
 
     def start(self, lane: int, frame: Frame, box: np.ndarray) -> None:
         state = runner.start(self._tracker, self._params, frame, box.astype(np.float32))
+        state = jax.device_put(state, NamedSharding(self._mesh, _EVERYWHERE))
         if self._states is None:  # so that even a lane that never gets a job has a sound state
             self._states = _spread(self._mesh, self.count, state)
         else:

@@ -28,6 +28,8 @@ VOT_PYTHON = os.environ.get("PROTRACK_VOT_PYTHON")
 
 
 class EvaluateTest(FolderTest):
+    tracker = "toy"
+
     def setUp(self):
         super().setUp()
         self.enter_context(toy.registered())
@@ -42,7 +44,7 @@ class EvaluateTest(FolderTest):
             benchmark,
             *source,
             "--tracker",
-            "toy",
+            self.tracker,
             "--out",
             out or self.out,
             *more,
@@ -77,7 +79,7 @@ class EvaluateTest(FolderTest):
     def assert_as_a_plain_run(self):
         plain = self.tmp / "plain"
         self.succeed(*self.words(out=plain))
-        for path in plain.glob("results/toy/*/boxes.csv"):
+        for path in plain.glob("results/*/*/boxes.csv"):
             np.testing.assert_allclose(
                 read_boxes(self.out / path.relative_to(plain)), read_boxes(path), atol=2e-3
             )
@@ -217,13 +219,17 @@ class EvaluateTest(FolderTest):
         report = json.loads((self.out / "report.json").read_bytes())
         self.assertCountEqual(report["by_sequence"], names)
 
-    def test_four_devices_of_one_lane_give_one_devices_results(self):
+    @parameterized.parameters("toy", "kcf")  # only the package's own trackers run stored traces
+    def test_four_devices_of_one_lane_give_one_devices_results(self, tracker):
+        self.tracker = tracker
         self.clips(20, 9, 17, 5, 12, 8)
         process = self.launch(XLA_FLAGS="--xla_force_host_platform_device_count=4")
         self.assertIn("6 sequences", process.communicate(timeout=200)[0])
         self.assert_as_a_plain_run()
 
-    def test_two_hosts_of_two_devices_give_one_devices_results(self):
+    @parameterized.parameters("toy", "kcf")
+    def test_two_hosts_of_two_devices_give_one_devices_results(self, tracker):
+        self.tracker = tracker
         self.clips(30, 9, 17, 5, 22, 12, 8, 25, 14, 6, 11)
         with socket.create_server(("127.0.0.1", 0)) as probe:
             address = f"127.0.0.1:{probe.getsockname()[1]}"
