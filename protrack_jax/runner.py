@@ -56,7 +56,8 @@ def scan_frames(
     return jax.lax.scan(step, state, (jnp.arange(len(frames.size)) < count, frames))
 
 
-scan_chunk = traces.jit(scan_frames)
+# It uses up the state, as copying an online learner's memory would take half as long as a frame.
+scan_chunk = traces.jit(scan_frames, donate=(2,))
 
 
 def begin(
@@ -74,14 +75,16 @@ def begin(
     with ThreadPoolExecutor(1) as pool:  # one program loads and runs while the other is traced
         started = pool.submit(start, *inputs)
         scan_chunk.lower(tracker, params, shapes, frames, count).compile()
-    state = pinned(started.result())
-    jax.block_until_ready(scan_chunk(tracker, params, state, frames, count))
-    return state
+    rehearsed = pinned(started.result())
+    for _ in range(max(rehearsal // length, 1)):
+        rehearsed, _ = scan_chunk(tracker, params, rehearsed, frames, count)
+    jax.block_until_ready(rehearsed)
+    return pinned(started.result())
 
 
 def pinned(state: State) -> State:
-    """Committed to its device, as stored traces leave it; JAX would compile for both kinds."""
-    return jax.device_put(state, _default_device())
+    """A copy for `scan_chunk`. It is committed to its device, or JAX would compile twice."""
+    return jax.device_put(state, _default_device(), may_alias=False)
 
 
 def run(
@@ -112,7 +115,7 @@ def open_recording(recording: Iterable[Loader], prompt: Prompt) -> tuple[Frame, 
 def scan_chunks(
     tracker: Tracker, params: Params, state: State, first: Frame, jobs: Iterable[Job]
 ) -> Iterator[tuple[State, Tracked]]:
-    """Each chunk with the state after it. Threads decode a chunk ahead."""
+    """Each chunk with the state after it, which lasts until the next. Threads decode ahead."""
     for frames, stacked in one_ahead(_chunks(jobs, first)):
         state, found = scan_chunk(tracker, params, state, stacked, np.int32(len(frames)))
         yield state, Tracked(frames, *(np.asarray(values)[: len(frames)] for values in found))

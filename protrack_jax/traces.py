@@ -33,10 +33,10 @@ def keep(folder: Path) -> None:
     _kept = folder, _sources()
 
 
-def jit(function: Callable[..., Any]) -> Any:
+def jit(function: Callable[..., Any], donate: tuple[int, ...] = ()) -> Any:
     """`jax.jit` with a static first argument and exact products. It cannot go under `vmap`."""
 
-    @functools.partial(jax.jit, static_argnums=0)
+    @functools.partial(jax.jit, static_argnums=0, donate_argnums=donate)
     @functools.wraps(function)
     def recalled(static: Any, *inputs: Any) -> Any:
         bound = functools.partial(function, static)

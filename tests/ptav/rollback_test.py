@@ -92,7 +92,7 @@ class RollbackTest(absltest.TestCase):
         lanes = [stack_frames(list(map(scripted.frame_of, script))) for script in scripts]
         for lag in (0, 2):
             tracker = tracker_for(2, lag)
-            one_lane = functools.partial(runner.scan_chunk, tracker, PARAMS, start(tracker))
+            one_lane = functools.partial(runner.scan_frames, tracker, PARAMS, start(tracker))
             _, (boxes, scores) = jax.vmap(one_lane, (0, None))(
                 jax.tree.map(lambda *leaves: np.stack(leaves), *lanes), LENGTH
             )

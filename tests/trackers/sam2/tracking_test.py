@@ -50,7 +50,9 @@ class TrackingTest(parameterized.TestCase):
         length = runner.chunk_length(first)
         before = runner.begin(loaded.tracker, loaded.params, first, box_at((60, 70)), length)
         frames = stack_frames([empty] * 10, length)
-        after, _ = runner.scan_chunk(loaded.tracker, loaded.params, before, frames, np.int32(10))
+        spent = runner.pinned(before)
+        after, _ = runner.scan_chunk(loaded.tracker, loaded.params, spent, frames, np.int32(10))
+        self.assertTrue(spent.tracker.bank.features.is_deleted())  # updated in place, not copied
         jax.tree.map(np.testing.assert_array_equal, before.texture, after.texture)
         before, after = before.tracker, after.tracker
         self.assertEqual(after.search.lost, 10)
