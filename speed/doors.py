@@ -13,12 +13,13 @@ import json
 import os
 import re
 import shlex
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -130,24 +131,21 @@ def commands(args: argparse.Namespace) -> Rows:
 def builds(args: argparse.Namespace) -> Rows:
     """And then the first tracker's `evaluate` on the dataset."""
 
-    def on_disk(*words: object) -> float:
+    def on_disk(words: Sequence[object], target: Path) -> float:
+        shutil.rmtree(target, ignore_errors=True)
         return launch(*words).seconds + launch("sync").seconds
 
     yield ["Input", "MB", "`cp -r`", "Build", "× the speed of `cp`", "`evaluate` on it"]
     for name in args.inputs:
         clips = write_clips(args.root, INPUTS[name])
         megabytes = sum(path.stat().st_size for path in clips.glob("clip*/*/*")) / 1e6
-        # Nothing is deleted between the turns, as whoever wrote next would get the freed pages.
         with tempfile.TemporaryDirectory(dir=args.root) as out:
-            turns = [
-                (
-                    on_disk("cp", "-r", clips, Path(out, f"copy{turn}")),
-                    on_disk(*command("build", "", clips, Path(out, f"data{turn}"))),
-                )
-                for turn in range(3)
-            ]
-            copying, building = np.median(turns, axis=0)
-            flags = ["--data_dir", Path(out, "data0"), "--out", Path(out, "scores"), "--tracker"]
+            data = Path(out, "data")
+            writers = ["cp", "-r", clips, data], command("build", "", clips, data)
+            # The best turn, as pages that a virtual machine has not touched cost thrice the rest.
+            turns = [[on_disk(words, data) for words in writers] for _ in range(7)]
+            copying, building = np.min(turns, axis=0)
+            flags = ["--data_dir", data, "--out", Path(out, "scores"), "--tracker"]
             evaluate = [*PROTRACK, "evaluate", "--benchmark=clips", *flags]
             reading = launch(*evaluate, *shlex.split(args.trackers[0]))
         times = f"{copying:.2f} s", f"{building:.2f} s", f"{copying / building:.2f}"
