@@ -56,7 +56,7 @@ def scan_frames(
     return jax.lax.scan(step, state, (jnp.arange(len(frames.size)) < count, frames))
 
 
-# It uses up the state, as copying an online learner's memory would take half as long as a frame.
+# It uses up the state, or each call would copy an online learner's memory of up to 92 MB.
 scan_chunk = traces.jit(scan_frames, donate=(2,))
 
 
