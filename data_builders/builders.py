@@ -19,7 +19,8 @@ from protrack_jax.benchmarks.records import tf_example_pb2, tfds
 from protrack_jax.benchmarks.sequence import Sequence
 from protrack_jax.errors import InputError
 from protrack_jax.io.atomic import writing
-from protrack_jax.prefetch import decoding_pool
+from protrack_jax.io.images import encode_png
+from protrack_jax.io.prefetch import decoding_pool
 
 FRAMES_PER_SHARD = 4000  # a shard holds whole sequences, and is what one worker writes
 
@@ -35,9 +36,18 @@ class BenchmarkBuilder(tfds.core.dataset_builder.FileReaderBuilder, skip_registr
     VERSION = tfds.core.Version(built.VERSION)
     benchmark: ClassVar[Benchmark]
 
-    def __init__(self, *, splits: Mapping[str, Split] | None = None, **kwargs: Any) -> None:
-        """Without `splits`, it takes all that the download in TFDS's `manual_dir` holds."""
-        self._given_splits = splits
+    def __init__(
+        self,
+        *,
+        splits: Mapping[str, Split] | None = None,
+        kept: tuple[Path, dict[str, list[built.Entry]]] = (Path(), {}),
+        **kwargs: Any,
+    ) -> None:
+        """Without `splits`, it takes all that the download in TFDS's `manual_dir` holds.
+
+        `kept` is an earlier build and some of its splits, whose files the caller will bring along.
+        """
+        self._given_splits, self._kept = splits, kept
         super().__init__(**{"file_format": "array_record", **kwargs})
 
     def _info(self) -> tfds.core.DatasetInfo:
@@ -59,7 +69,7 @@ class BenchmarkBuilder(tfds.core.dataset_builder.FileReaderBuilder, skip_registr
             with writing(arrays := built.arrays_path(Path(self.data_dir), name)):
                 np.savez(arrays, allow_pickle=False, **index.arrays)
             groups = _group(index.entries)
-            paths = self._get_filename_template(name).sharded_filepaths(len(groups))
+            paths = self._template(name).sharded_filepaths(len(groups))
             lengths[name] = [sum(entry.frames for entry in group) for group in groups]
             shards[name] = [
                 _Shard(os.fspath(path), [splits[name].sequences[entry.name] for entry in group])
@@ -77,13 +87,23 @@ class BenchmarkBuilder(tfds.core.dataset_builder.FileReaderBuilder, skip_registr
                 name=name,
                 shard_lengths=lengths[name],
                 num_bytes=sum(Path(shard.path).stat().st_size for shard in shards[name]),
-                filename_template=self._get_filename_template(name),
+                filename_template=self._template(name),
             )
             for name in splits
         ]
+        folder, kept = self._kept
+        for name in kept:
+            earlier = tfds.builder_from_directory(folder).info.splits[name]
+            infos.append(earlier.replace(filename_template=self._template(name)))
         self.info.set_splits(tfds.core.SplitDict(infos))
+        entries = kept | {name: index.entries for name, index in indexes.items()}
         settings = dict(next(iter(splits.values())).settings)
-        self.info.metadata.update(built.as_metadata(indexes, settings))
+        self.info.metadata.update(built.as_metadata(entries, settings))
+
+    def _template(self, split: str) -> Any:
+        return tfds.core.ShardedFileTemplate(
+            self.data_path, dataset_name=self.name, split=split, filetype_suffix="array_record"
+        )
 
 
 def find_splits(
@@ -146,7 +166,7 @@ def _records(benchmark: Benchmark, sequence: Sequence) -> Iterator[bytes]:
     seen = np.flatnonzero(sequence.visible)
     boxes[seen] = sequence.boxes[seen] - benchmark.offset
     for index, box in enumerate(boxes.tolist()):
-        example, images = tf_example_pb2.Example(), frames.encoded(index)
+        example, images = tf_example_pb2.Example(), frames.moment(index).fetch()
         feature = example.features.feature
         feature["sequence"].bytes_list.value.append(sequence.name.encode())
         feature["frame"].int64_list.value.append(index)
@@ -158,7 +178,10 @@ def _records(benchmark: Benchmark, sequence: Sequence) -> Iterator[bytes]:
             if name not in sequence.tags or sequence.tags[name][index]
         )
         for name in ("color", *benchmark.auxiliary):
-            feature[name].bytes_list.value.extend([images[name]] if name in images else [])
+            stored = [images[name]] if name in images else []
+            feature[name].bytes_list.value.extend(
+                data if isinstance(data, bytes) else encode_png(data) for data in stored
+            )
         yield example.SerializeToString(deterministic=True)
 
 

@@ -9,38 +9,23 @@ from typing import TYPE_CHECKING, Any
 from protrack_jax.errors import InputError
 
 if TYPE_CHECKING:
-    from protrack_jax.api import IncompleteTrack, Track, track
-    from protrack_jax.following import Report
-    from protrack_jax.live import LiveTracker
-    from protrack_jax.prompt import apply_prompt
-    from protrack_jax.trackers import load_tracker
+    from protrack_jax.api.live import LiveTracker, Report
+    from protrack_jax.api.recording import IncompleteTrack, Track, track
+    from protrack_jax.prompts.paper import apply_prompt
+    from protrack_jax.trackers.loading import load_tracker
     from protrack_jax.trackers.outside import adapt_tracker
     from protrack_jax.trackers.refine import with_refiner
 
-__all__ = [
-    "IncompleteTrack",
-    "InputError",
-    "LiveTracker",
-    "Report",
-    "Track",
-    "adapt_tracker",
-    "apply_prompt",
-    "load_tracker",
-    "track",
-    "with_refiner",
-]
-
 _HOMES = {
-    "IncompleteTrack": "api",
-    "LiveTracker": "live",
-    "Report": "following",
-    "Track": "api",
+    **dict.fromkeys(["LiveTracker", "Report"], "api.live"),
+    **dict.fromkeys(["IncompleteTrack", "Track", "track"], "api.recording"),
+    "apply_prompt": "prompts.paper",
+    "load_tracker": "trackers.loading",
     "adapt_tracker": "trackers.outside",
-    "apply_prompt": "prompt",
-    "load_tracker": "trackers",
-    "track": "api",
     "with_refiner": "trackers.refine",
 }
+__all__ = ["InputError", "LiveTracker", "Report", "IncompleteTrack", "Track", "track"]  # noqa: RUF022
+__all__ += ["adapt_tracker", "apply_prompt", "load_tracker", "with_refiner"]
 
 
 def __getattr__(name: str) -> Any:

@@ -28,7 +28,7 @@ from inputs import INPUTS, NEED_WEIGHTS, VGA, Input, write_clips
 from tabulate import tabulate
 
 from protrack_jax.io.box_files import read_boxes
-from protrack_jax.tracker_names import TRACKER_MODULES
+from protrack_jax.trackers.names import TRACKER_MODULES
 
 PROTRACK = (sys.executable, "-m", "protrack_jax")
 DOORS = ("decoding", "track", "api", "live", "evaluate")

@@ -16,10 +16,10 @@ from inputs import VGA, Input, write_clips
 from tabulate import tabulate
 
 from protrack_jax.benchmarks.clips import CLIPS
-from protrack_jax.evaluation.batch import MAX_DEFAULT_BATCH
-from protrack_jax.evaluation.feeding import Job, feed
+from protrack_jax.engine.feeding import Job, feed
+from protrack_jax.engine.run import MAX_DEFAULT_BATCH
 from protrack_jax.evaluation.runs import Run
-from protrack_jax.trackers import load_tracker
+from protrack_jax.trackers.loading import load_tracker
 
 
 def frames_a_second(root: Path, size: tuple[int, int], lanes: int) -> float:

@@ -10,8 +10,8 @@ import numpy as np
 import protrack_jax
 from protrack_jax.cli import flags
 from protrack_jax.io.box_files import read_boxes
+from protrack_jax.io.prefetch import in_parallel
 from protrack_jax.io.recording import Recording
-from protrack_jax.prefetch import in_parallel
 
 _HELD = 22  # frames kept in memory for the live object: one sway, there and back
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from protrack_jax.tracker_names import TRACKER_MODULES
+from protrack_jax.trackers.names import TRACKER_MODULES
 
 STILLS = 12  # distinct frames, played back and forth
 MODALITIES = ("color", "thermal")

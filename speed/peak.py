@@ -16,13 +16,14 @@ import numpy as np
 from inputs import INPUTS, NEED_WEIGHTS, write_clips
 from tabulate import tabulate
 
-from protrack_jax import rare, runner
-from protrack_jax.frame import make_frame
+from protrack_jax.core import control
+from protrack_jax.core.frame import make_frame
+from protrack_jax.engine import scan
 from protrack_jax.io.box_files import read_boxes
 from protrack_jax.io.recording import Recording
 from protrack_jax.models.layers import linear
-from protrack_jax.prompt import make_prompt
-from protrack_jax.trackers import LoadedTracker, load_tracker
+from protrack_jax.prompts.paper import make_blend
+from protrack_jax.trackers.loading import LoadedTracker, load_tracker
 
 PRECISIONS = ("bfloat16", "float32")
 
@@ -36,10 +37,10 @@ def peak_gflops(precision: str, side: int = 1536) -> float:
 
 def gflop_a_frame(loaded: LoadedTracker) -> float:
     """Of `locate`, as XLA counts them, and without the work that few frames need."""
-    frame = make_frame({"color": np.zeros((64, 64, 3), np.uint8)}, make_prompt(()))
+    frame = make_frame({"color": np.zeros((64, 64, 3), np.uint8)}, make_blend(()))
     state = jax.eval_shape(loaded.tracker.init, loaded.params, frame, np.ones(4, np.float32))
     unrolled = jax.disable_jit()(loaded.tracker.locate)  # XLA would count a loop's body only once
-    with mock.patch.object(rare, "when", lambda asked, work, otherwise: otherwise):
+    with mock.patch.object(control, "when", lambda asked, work, otherwise: otherwise):
         lowered = jax.jit(unrolled).lower(loaded.params, state, frame)
     return dict(lowered.cost_analysis() or {})["flops"] / 1e9
 
@@ -48,7 +49,7 @@ def seconds_a_frame(loaded: LoadedTracker, clip: Path) -> float:
     """In the fastest whole chunk, as the peak is the fastest product."""
     recording = Recording({name: clip / name for name in ("color", "thermal")}, 28)
     box = read_boxes(clip / "groundtruth.txt")[0]
-    chunks = runner.run(loaded.tracker, loaded.params, recording, box, make_prompt(["thermal"]))
+    chunks = scan.run(loaded.tracker, loaded.params, recording, box, make_blend(["thermal"]))
     times, counts = np.transpose([(time.perf_counter(), len(chunk.boxes)) for chunk in chunks])
     return (np.diff(times) / counts[1:]).min()
 

@@ -18,12 +18,12 @@ from tabulate import tabulate
 from tqdm import tqdm
 
 import protrack_jax
-from protrack_jax.adaptive import paint
 from protrack_jax.benchmarks.clips import CLIPS
 from protrack_jax.benchmarks.sequence import Result, Sequence
-from protrack_jax.canvas import pad_frame
-from protrack_jax.frame import Frame, make_frame
-from protrack_jax.prompt import make_prompt
+from protrack_jax.core.frame import Frame, make_frame
+from protrack_jax.engine.canvas import pad_frame
+from protrack_jax.prompts.adaptive import paint
+from protrack_jax.prompts.paper import make_blend
 
 PAPER = "λ=0.05"
 VARIANTS: dict[str, float | paint.Settings] = {
@@ -39,7 +39,7 @@ _blend = jax.jit(Frame.prompted)
 
 def read(clip: Sequence, lam: float) -> Iterator[Frame]:
     frames = clip.open_frames()
-    prompt = make_prompt(frames.modalities, lam)
+    prompt = make_blend(frames.modalities, lam)
     return (pad_frame(make_frame(frames.images(i), prompt)) for i in range(len(frames)))
 
 

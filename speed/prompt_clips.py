@@ -15,7 +15,7 @@ import numpy as np
 
 from protrack_jax.benchmarks.clips import CLIPS
 from protrack_jax.benchmarks.generated import Recipe
-from protrack_jax.modalities import Images
+from protrack_jax.io.frames import Images
 
 PARTS = {"development": 1, "unseen": 2}  # and their seeds
 FRAMES = 60

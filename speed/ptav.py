@@ -19,11 +19,11 @@ from matplotlib.figure import Figure
 from tabulate import tabulate
 from tqdm import tqdm
 
+from protrack_jax.api.live import LiveTracker
 from protrack_jax.benchmarks.clips import CLIPS
 from protrack_jax.benchmarks.description import Split
 from protrack_jax.benchmarks.scoring import read_sequences, score
 from protrack_jax.cli.main import main as protrack
-from protrack_jax.live import LiveTracker
 from protrack_jax.ptav import SPECS
 
 PEERS = {"OpenCV CSRT": "csrt", "OpenCV KCF": "kcf"}

@@ -15,7 +15,7 @@ import protrack_jax
 from protrack_jax.benchmarks import protocols
 from protrack_jax.benchmarks.generated import Recipe
 from protrack_jax.benchmarks.sequence import Result, Sequence
-from protrack_jax.trackers import LoadedTracker
+from protrack_jax.trackers.loading import LoadedTracker
 from protrack_jax.trackers.stark.tracker import prepare
 from protrack_jax.training.first_weights import first_weights
 from protrack_jax.weights.trained import read_summary

@@ -2,14 +2,15 @@
 
 import sys
 
-from protrack_jax.evaluation.score_maps import score_map_figure
-from protrack_jax.evaluation.study import Study, main
+from protrack_jax.cli.tables import main
+from protrack_jax.paper.context import TableContext
+from protrack_jax.paper.score_maps import score_map_figure
 
 SEED = 0
 
 
-def make(study: Study) -> None:
-    score_map_figure(study, "figure8", "Figure 8. Where the prompt helped most", sign=1)
+def make(context: TableContext) -> None:
+    score_map_figure(context, "figure8", "Figure 8. Where the prompt helped most", sign=1)
 
 
 if __name__ == "__main__":

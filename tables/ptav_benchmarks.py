@@ -2,12 +2,13 @@
 
 import sys
 
-from protrack_jax.evaluation import poster
-from protrack_jax.evaluation.study import Study, main
+from protrack_jax.cli.tables import main
+from protrack_jax.paper import ptav_tables
+from protrack_jax.paper.context import TableContext
 
 SEED = 0
 TRACKERS = ("ptav", "ptav_fdsst", "fdsst", "kcf")
-POSTER: poster.Quoted = {  # DP, OS, fps
+QUOTED: ptav_tables.Quoted = {  # DP, OS, fps
     "PTAV": {
         "otb2013": (89.4, 82.7, 27),
         "otb2015": (84.9, 77.6, 25),
@@ -20,16 +21,19 @@ POSTER: poster.Quoted = {  # DP, OS, fps
 }
 
 
-def make(study: Study) -> None:
+def make(context: TableContext) -> None:
     from protrack_jax.evaluation import plots
 
-    columns = study.columns(*poster.BENCHMARKS)
-    trackers = {name: poster.tracker(study, name) for name in TRACKERS}
-    table, reports = poster.accuracy_and_speed(study, "PTAV", columns, trackers, POSTER)
-    for index, column in enumerate(columns):
-        figure = plots.curve_plots({name: row[index] for name, row in reports.items()})
-        plots.save(figure, study.out / f"ptav_benchmarks_{column.split.benchmark.name}")
-    study.publish("ptav_benchmarks", table)
+    columns = context.columns(*ptav_tables.BENCHMARKS)
+    trackers = {name: ptav_tables.tracker(context, name) for name in TRACKERS}
+    table, reports = ptav_tables.accuracy_and_speed(context, "PTAV", columns, trackers, QUOTED)
+    figures = {
+        f"ptav_benchmarks_{column.split.benchmark.name}": plots.curve_plots(
+            {name: row[index] for name, row in reports.items()}
+        )
+        for index, column in enumerate(columns)
+    }
+    context.publish("ptav_benchmarks", table, **figures)
 
 
 if __name__ == "__main__":

@@ -3,9 +3,10 @@
 import sys
 
 from protrack_jax.benchmarks import BENCHMARKS
-from protrack_jax.benchmarks.built import Built, Entry, make_index
-from protrack_jax.evaluation.study import Study, main
-from protrack_jax.evaluation.table_files import Cell, Table
+from protrack_jax.benchmarks.built import Entry, make_index
+from protrack_jax.cli.tables import main
+from protrack_jax.paper.context import TableContext
+from protrack_jax.paper.table_files import Cell, Table
 
 SEED = 0
 PAPER: dict[str, tuple[Cell, ...]] = {  # videos, frames, greatest resolution
@@ -27,16 +28,12 @@ def count(splits: dict[str, list[Entry]]) -> list[Cell]:
     return [" + ".join(splits), " + ".join(modalities), len(entries), frames, f"{width}×{height}"]
 
 
-def make(study: Study) -> None:
-    wanted = [study.args.benchmark] if study.args.benchmark else list(BENCHMARKS)
-    datasets = {
-        name: Built.load(study.args.data_dir, BENCHMARKS[name]).entries
-        for name in wanted
-        if study.is_built(name)
-    }
+def make(context: TableContext) -> None:
+    wanted = [context.options.benchmark] if context.options.benchmark else list(BENCHMARKS)
+    datasets = {name: context.built(name).entries for name in wanted if context.is_built(name)}
     if not datasets:
-        name = study.args.benchmark or "synthetic"
-        datasets[name] = {"test": make_index(study.open(name)).entries}
+        name = context.options.benchmark or "synthetic"
+        datasets[name] = {"test": make_index(context.open(name)).entries}
     header = ["", "splits", "modalities", *COUNTED]
     rows = [[BENCHMARKS[name].title, *count(splits)] for name, splits in datasets.items()]
     if set(datasets) & set(PAPER):
@@ -45,7 +42,9 @@ def make(study: Study) -> None:
             row += PAPER.get(name, (None, None, None))
     source = "synthetic data" if list(datasets) == ["synthetic"] else "the data at hand"
     notes = ["Each target counts as a video. Resolution is the greatest among first frames."]
-    study.publish("table1", Table(f"Table 1. Datasets: counted from {source}", header, rows, notes))
+    context.publish(
+        "table1", Table(f"Table 1. Datasets: counted from {source}", header, rows, notes)
+    )
 
 
 if __name__ == "__main__":

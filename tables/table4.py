@@ -2,8 +2,9 @@
 
 import sys
 
-from protrack_jax.evaluation.comparison import long_term_table
-from protrack_jax.evaluation.study import Study, main
+from protrack_jax.cli.tables import main
+from protrack_jax.paper.comparison import long_term_table
+from protrack_jax.paper.context import TableContext
 
 SEED = 0
 PAPER = {  # Pr, Re, F-score
@@ -18,8 +19,8 @@ PAPER = {  # Pr, Re, F-score
 }
 
 
-def make(study: Study) -> None:
-    long_term_table(study, "table4", "Table 4. Long-term RGB-D tracking", "depthtrack", PAPER)
+def make(context: TableContext) -> None:
+    long_term_table(context, "table4", "Table 4. Long-term RGB-D tracking", "depthtrack", PAPER)
 
 
 if __name__ == "__main__":

@@ -2,13 +2,14 @@
 
 import sys
 
-from protrack_jax.evaluation.comparison import (
+from protrack_jax.cli.tables import main
+from protrack_jax.paper.comparison import (
     ABLATION_BENCHMARKS,
     ADAPTIVE_ROW,
     ablation_row,
     compare,
 )
-from protrack_jax.evaluation.study import Study, Variant, main
+from protrack_jax.paper.context import TableContext, Variant
 
 SEED = 0
 ROWS = (
@@ -19,10 +20,10 @@ ROWS = (
 )
 
 
-def make(study: Study) -> None:
-    columns = study.columns(*ABLATION_BENCHMARKS)
-    table, _ = compare(study, "Table 5. Modalities", columns, ROWS, reference="Visible")
-    study.publish("table5", table)
+def make(context: TableContext) -> None:
+    columns = context.columns(*ABLATION_BENCHMARKS)
+    table, _ = compare(context, "Table 5. Modalities", columns, ROWS, reference="Visible")
+    context.publish("table5", table)
 
 
 if __name__ == "__main__":

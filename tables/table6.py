@@ -2,8 +2,9 @@
 
 import sys
 
-from protrack_jax.evaluation.comparison import ABLATION_BENCHMARKS, ablation_row, compare
-from protrack_jax.evaluation.study import Study, Variant, main
+from protrack_jax.cli.tables import main
+from protrack_jax.paper.comparison import ABLATION_BENCHMARKS, ablation_row, compare
+from protrack_jax.paper.context import TableContext, Variant
 
 SEED = 0
 ROWS = (
@@ -13,10 +14,10 @@ ROWS = (
 )
 
 
-def make(study: Study) -> None:
-    columns = study.columns(*ABLATION_BENCHMARKS)
-    table, _ = compare(study, "Table 6. Colour maps", columns, ROWS, reference="Default")
-    study.publish("table6", table)
+def make(context: TableContext) -> None:
+    columns = context.columns(*ABLATION_BENCHMARKS)
+    table, _ = compare(context, "Table 6. Colour maps", columns, ROWS, reference="Default")
+    context.publish("table6", table)
 
 
 if __name__ == "__main__":

@@ -2,13 +2,14 @@
 
 import sys
 
-from protrack_jax.evaluation.comparison import (
+from protrack_jax.cli.tables import main
+from protrack_jax.paper.comparison import (
     ABLATION_BENCHMARKS,
     ADAPTIVE_ROW,
     ablation_row,
     compare,
 )
-from protrack_jax.evaluation.study import Study, Variant, main
+from protrack_jax.paper.context import TableContext, Variant
 
 SEED = 0
 ROWS = (
@@ -21,10 +22,10 @@ ROWS = (
 )
 
 
-def make(study: Study) -> None:
-    columns = study.columns(*ABLATION_BENCHMARKS)
-    table, _ = compare(study, "Table 7. The weight λ", columns, ROWS, reference="λ=0")
-    study.publish("table7", table)
+def make(context: TableContext) -> None:
+    columns = context.columns(*ABLATION_BENCHMARKS)
+    table, _ = compare(context, "Table 7. The weight λ", columns, ROWS, reference="λ=0")
+    context.publish("table7", table)
 
 
 if __name__ == "__main__":

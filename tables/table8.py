@@ -5,10 +5,11 @@
 
 import sys
 
-from protrack_jax.evaluation import roster
-from protrack_jax.evaluation.comparison import INTERVAL_NOTE, STAND_IN_NOTE, bootstrap
-from protrack_jax.evaluation.study import Study, Variant, main
-from protrack_jax.evaluation.table_files import Cell, Table
+from protrack_jax.cli.tables import main
+from protrack_jax.paper import tracker_rows
+from protrack_jax.paper.comparison import INTERVAL_NOTE, STAND_IN_NOTE, bootstrap
+from protrack_jax.paper.context import TableContext, Variant
+from protrack_jax.paper.table_files import Cell, Table
 
 SEED = 0
 PAPER = {  # F-score on DepthTrack, without and with the prompt
@@ -22,25 +23,25 @@ PAPER = {  # F-score on DepthTrack, without and with the prompt
 USUAL = (*PAPER, "super_dimp", "sam2", "fdsst", "kcf", "ptav")
 
 
-def make(study: Study) -> None:
+def make(context: TableContext) -> None:
     from protrack_jax.weights.official import where_to_get
 
-    [column] = study.columns("depthtrack")
+    [column] = context.columns("depthtrack")
     rows: list[list[Cell]] = []
     lacking: list[str] = []
-    for name, tracker in roster.load_each(study.args, roster.chosen(study.args, USUAL)):
+    for name, tracker in tracker_rows.load_each(context.options, USUAL):
         quoted = PAPER.get(name, (None, None)) if column.paper else ()
         if isinstance(tracker, list):
             lacking.append(f"{name} was not run. It needs {'; '.join(map(where_to_get, tracker))}")
             rows.append([name, "not run", "not run", None, *quoted])
             continue
-        outcomes = study.measure(
+        outcomes = context.measure(
             [column], [Variant(lam=0, tracker=tracker), Variant(tracker=tracker)]
         )
-        plain, prompted = (outcome.report for [outcome] in outcomes)
+        plain, prompted = (outcome.scorecard for [outcome] in outcomes)
         assert plain and prompted, "a column has annotated sequences"
         scores = (report.scores.get("f_score") for report in (plain, prompted))
-        gain = bootstrap(prompted, plain, study.seed).get("f_score")
+        gain = bootstrap(prompted, plain, context.seed).get("f_score")
         rows.append([tracker.name, *scores, gain, *quoted])
 
     header = ["", "Colour only", "With prompt", "Difference"]
@@ -55,9 +56,9 @@ def make(study: Study) -> None:
         notes.append(STAND_IN_NOTE)
     if lacking:
         notes += [*lacking, "Put those files in one folder, and give it as --checkpoint."]
-    title = f"Table 8. More pretrained trackers, on {study.describe([column])}"
-    study.publish("table8", Table(title, header, rows, notes))
+    title = f"Table 8. More pretrained trackers, on {context.describe([column])}"
+    context.publish("table8", Table(title, header, rows, notes))
 
 
 if __name__ == "__main__":
-    sys.exit(main(make, __doc__, SEED, add_arguments=roster.add_trackers_flag))
+    sys.exit(main(make, __doc__, SEED, takes="trackers"))

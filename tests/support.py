@@ -10,9 +10,9 @@ import cv2
 import jax.numpy as jnp
 import numpy as np
 
-from protrack_jax import boxes, crop
-from protrack_jax.tracker import Estimate, Tracker, TrackerSpec
-from protrack_jax.tracker_names import TRACKER_MODULES
+from protrack_jax.core import Estimate, Tracker, TrackerSpec, boxes, crop
+from protrack_jax.io.frames import Moment
+from protrack_jax.trackers.names import TRACKER_MODULES
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 needs_shared = unittest.skipUnless(SHARED.is_dir(), "the research data in ../shared is not here")
@@ -77,3 +77,9 @@ def save_video(path, images, codec="FFV1"):
 
 def temporary_folder(test):
     return Path(test.enterContext(tempfile.TemporaryDirectory()))
+
+
+def moments(images):
+    """A recording of one function or dictionary of images a frame."""
+    for index, item in enumerate(images):
+        yield Moment({"color": f"frame {index}"}, item if callable(item) else item.copy)

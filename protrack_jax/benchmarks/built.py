@@ -16,9 +16,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from protrack_jax.benchmarks.description import Benchmark, NoSuchSplit, Split
-from protrack_jax.benchmarks.sequence import Frames, Sequence, each_or_all_errors
+from protrack_jax.benchmarks.sequence import Sequence, each_or_all_errors
 from protrack_jax.errors import InputError
-from protrack_jax.prefetch import decoding_pool
+from protrack_jax.io.frames import Frames
+from protrack_jax.io.prefetch import decoding_pool
 
 VERSION = "1.0.0"  # of every builder; raise it when the records or the index change
 _ARRAYS = ("boxes", "absent", "second_boxes", "objects")
@@ -66,9 +67,9 @@ def _survey(read: Callable[[], Sequence]) -> tuple[Entry, dict[str, np.ndarray]]
     return Entry(sequence.name, 0, *entry), {n: a for n, a in named.items() if a is not None}
 
 
-def as_metadata(indexes: dict[str, Index], settings: dict[str, Any]) -> dict[str, Any]:
+def as_metadata(entries: dict[str, list[Entry]], settings: dict[str, Any]) -> dict[str, Any]:
     """What TFDS keeps as the dataset's metadata.json."""
-    splits = {name: [entry._asdict() for entry in index.entries] for name, index in indexes.items()}
+    splits = {name: [entry._asdict() for entry in part] for name, part in entries.items()}
     return {"format_version": VERSION, "settings": settings, "splits": splits}
 
 
@@ -115,17 +116,21 @@ class Built:
         }
         return Split(self.benchmark, split, readers, self.settings)
 
-    def holds(self, splits: dict[str, Split]) -> bool:
-        """Whether building these splits again would change nothing."""
-
-        def same(name: str, index: Index) -> bool:
-            store = _Store(self.folder, name)
-            return json.dumps(index.entries) == json.dumps(self.entries[name]) and all(
-                (stored := store.array(key)) is not None and stored.tobytes() == array.tobytes()
-                for key, array in index.arrays.items()
-            )
-
-        return all(n in self.entries and same(n, make_index(split)) for n, split in splits.items())
+    def holds(self, split: Split) -> bool:
+        """Whether building this split again would change nothing."""
+        index, store = make_index(split), _Store(self.folder, split.name)
+        stored = self.entries[split.name]
+        if split.settings != self.settings or len(stored) != len(index.entries):
+            return False
+        for number, (old, new) in enumerate(zip(stored, index.entries, strict=True)):
+            if old.fingerprint != new.fingerprint:
+                old = old._replace(fingerprint=store.read(number, old).open_frames().fingerprint())
+            if json.dumps(old) != json.dumps(new):
+                return False
+        return all(
+            (kept := store.array(key)) is not None and kept.tobytes() == array.tobytes()
+            for key, array in index.arrays.items()
+        )
 
 
 def damaged(path: Path, error: Exception) -> InputError:
@@ -144,7 +149,7 @@ class _Store:
 
     @functools.cached_property
     def _records(self) -> Callable[[Entry], Frames]:
-        from protrack_jax.benchmarks import records  # brings TFDS
+        from protrack_jax.benchmarks import records
 
         return records.open_records(self._folder, self._split)
 

@@ -7,7 +7,7 @@ from protrack_jax.benchmarks import folders, protocols, result_files
 from protrack_jax.benchmarks.description import Benchmark, Download
 from protrack_jax.benchmarks.frames import file_frames
 from protrack_jax.benchmarks.sequence import Sequence, SequenceReaders
-from protrack_jax.modalities import AUXILIARY
+from protrack_jax.io.frames import AUXILIARY
 
 
 def _layout(download: Download) -> SequenceReaders:
@@ -18,7 +18,8 @@ def _read(folder: Path) -> Sequence:
     boxes = folders.read_annotation(folders.require(folder, "groundtruth.txt"))
     images = {"color": "color"} | {name: name for name in AUXILIARY if folders.find(folder, name)}
     rows = len(boxes) if len(boxes) > 1 else None
-    return Sequence(folder.name, boxes, functools.partial(file_frames, folder, images, rows))
+    frames = functools.partial(file_frames, folder, images, rows, official=False)
+    return Sequence(folder.name, boxes, frames)
 
 
 CLIPS = Benchmark(

@@ -69,6 +69,7 @@ class Split:
     name: str
     sequences: SequenceReaders
     settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # of generated data
+    whole: "Split | None" = None  # that these sequences were chosen from
 
     def only(self, names: Iterable[str]) -> "Split":
         wanted = set(names)
@@ -78,7 +79,7 @@ class Split:
                 f"its names are like {', '.join(list(self.sequences)[:3])}"
             )
         chosen = {name: read for name, read in self.sequences.items() if name in wanted}
-        return dataclasses.replace(self, sequences=chosen)
+        return dataclasses.replace(self, sequences=chosen, whole=self.whole or self)
 
     def extent(self, count: int) -> str:
         """Says how many sequences were used, and whether that is the official number."""

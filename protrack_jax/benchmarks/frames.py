@@ -1,49 +1,14 @@
 """A sequence's frames as image files: listed, never named by formula, and paired by position."""
 
-import contextlib
-import dataclasses
-import hashlib
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
-from protrack_jax import limits
+from protrack_jax import errors
 from protrack_jax.benchmarks.folders import require
 from protrack_jax.errors import InputError
-from protrack_jax.modalities import Images
-
-
-@dataclasses.dataclass(frozen=True)
-class FileFrames:
-    paths: Mapping[str, list[str]]  # by modality, colour first; a Path costs more than a read
-
-    @property
-    def modalities(self) -> tuple[str, ...]:
-        return tuple(self.paths)
-
-    def __len__(self) -> int:
-        return len(self.paths["color"])
-
-    def encoded(self, index: int) -> dict[str, bytes]:
-        with _as_bad_input():
-            return {name: _read(paths[index]) for name, paths in self.paths.items()}
-
-    def images(self, index: int) -> Images:
-        from protrack_jax.io.images import decode_image  # brings OpenCV, which scoring does without
-
-        return {
-            name: decode_image(data, name, self.paths[name][index])
-            for name, data in self.encoded(index).items()
-        }
-
-    def fingerprint(self) -> str:
-        """Of the first frame's bytes and every file's size, which takes no pass over the data."""
-        digest = hashlib.sha256(b"".join(self.encoded(0).values()))
-        with _as_bad_input():
-            sizes = {name: list(map(os.path.getsize, paths)) for name, paths in self.paths.items()}
-        digest.update(repr(sizes).encode())
-        return digest.hexdigest()
+from protrack_jax.io.frames import Frames, check_pairing, from_files
 
 
 def file_frames(
@@ -54,7 +19,8 @@ def file_frames(
     first_number: int | None = None,
     skip: int = 0,
     spare: int = 0,
-) -> FileFrames:
+    official: bool = True,
+) -> Frames:
     """The images of each modality, one for each of the annotation's `rows`.
 
     Args:
@@ -63,15 +29,17 @@ def file_frames(
         first_number: if a folder may hold more images than rows, the number of row 1's image.
         skip: rows at the start that the protocol leaves out.
         spare: how many images may follow the last row's.
+        official: a benchmark's modalities may count their images from different numbers.
     """
-    from protrack_jax.io.images import image_names
+    from protrack_jax.io.images import frame_names, image_names
 
     paths, counted = {}, "annotation rows"
+    # Without rows to count them by, only their numbers show that an image is missing.
+    list_images = frame_names if rows is None else image_names
     for modality, name in folders.items():
         folder = require(sequence, name)
-        with _as_bad_input():
-            images = image_names(folder)
-        limits.check_length(str(folder), len(images))
+        images = list_images(folder)
+        errors.check_length(str(folder), len(images))
         if rows is None:
             rows, counted = len(images), f"images in {folder}"
         if first_number is not None and len(images) != rows:
@@ -82,21 +50,8 @@ def file_frames(
                 "restore what is missing, so that there is one of each a frame"
             )
         paths[modality] = [f"{folder}{os.sep}{name}" for name in images[skip:rows]]
-    return FileFrames(paths)
-
-
-@contextlib.contextmanager
-def _as_bad_input() -> Iterator[None]:
-    """A file that cannot be read fails its own sequence, and not the whole run."""
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"{error.filename}: {error.strerror}; restore it") from None
-
-
-def _read(path: str) -> bytes:
-    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
-        return file.read()
+    check_pairing(paths, may_start_apart=official)
+    return from_files(paths)
 
 
 def _numbered(folder: Path, images: list[str], wanted: range) -> list[str]:

@@ -9,7 +9,7 @@ from protrack_jax.benchmarks import protocols, result_files
 from protrack_jax.benchmarks.description import Benchmark, Download, NoSuchSplit, Split
 from protrack_jax.benchmarks.sequence import Sequence, SequenceReaders
 from protrack_jax.errors import InputError, require_range
-from protrack_jax.modalities import AUXILIARY, Images
+from protrack_jax.io.frames import AUXILIARY, Frames, Moment
 
 if TYPE_CHECKING:
     from protrack_jax.synthetic import Scene
@@ -29,7 +29,7 @@ class Recipe:
         require_range("--frames", self.frames, 2, 1_000_000)
 
     def open(self, split: str = "test") -> Split:
-        from protrack_jax.synthetic import CHALLENGES  # brings OpenCV
+        from protrack_jax.synthetic import CHALLENGES
 
         if split not in SYNTHETIC.splits:
             raise NoSuchSplit(f"synthetic has no {split} split; choose test or train")
@@ -44,45 +44,23 @@ class Recipe:
         return Split(SYNTHETIC, split, readers, dataclasses.asdict(self))
 
 
-@dataclasses.dataclass(frozen=True)
-class _SceneFrames:
-    scene: "Scene"
-
-    @property
-    def modalities(self) -> tuple[str, ...]:
-        return "color", self.scene.modality
-
-    def __len__(self) -> int:
-        return len(self.scene)
-
-    def encoded(self, index: int) -> dict[str, bytes]:
-        """As PNG, so that a built dataset holds exactly these pixels."""
-        import cv2
-
-        images = self.images(index)
-        images["color"] = images["color"][..., ::-1]
-        return {name: cv2.imencode(".png", image)[1].tobytes() for name, image in images.items()}
-
-    def images(self, index: int) -> Images:
-        return self.scene.images(index)
-
-    def fingerprint(self) -> str:
-        middle = self.images(len(self) // 2).values()
-        return hashlib.sha256(
-            b"".join([self.scene.boxes.tobytes(), *map(bytes, middle)])
-        ).hexdigest()
-
-
 def _read(name: str, seed: int, modality: str, frames: int, challenge: str) -> Sequence:
-    # The scene's pictures are megabytes, so only its boxes stay with the annotation.
-    open_frames = functools.partial(_open_frames, seed, modality, frames, challenge)
-    return Sequence(name, open_frames().scene.boxes, open_frames, attributes=(challenge,))
-
-
-def _open_frames(seed: int, modality: str, frames: int, challenge: str) -> _SceneFrames:
     from protrack_jax.synthetic import make_scene
 
-    return _SceneFrames(make_scene(seed, modality, frames, challenge=challenge))
+    # The scene's pictures are megabytes, so only its boxes stay with the annotation.
+    scene = functools.partial(make_scene, seed, modality, frames, challenge=challenge)
+    return Sequence(name, scene().boxes, lambda: _frames_of(scene(), name), attributes=(challenge,))
+
+
+def _frames_of(scene: "Scene", name: str) -> Frames:
+    def moment(index: int) -> Moment:
+        return Moment({"color": f"frame {index} of {name}"}, lambda: scene.images(index))
+
+    def fingerprint() -> str:
+        middle = scene.images(len(scene) // 2).values()
+        return hashlib.sha256(b"".join([scene.boxes.tobytes(), *map(bytes, middle)])).hexdigest()
+
+    return Frames(("color", scene.modality), len(scene), moment, fingerprint)
 
 
 def _no_download(download: Download) -> SequenceReaders:

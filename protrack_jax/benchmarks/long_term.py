@@ -23,6 +23,17 @@ def vot_curves(
     return {"long_term_precision": curves[0], "long_term_recall": curves[1]}
 
 
+def vot_notes(sequences: list[Sequence], results: list[Result]) -> tuple[str, ...]:
+    pairs = zip(sequences, results, strict=True)
+    agreed = sum(pixel_overlap(r.boxes, s.boxes, s.size)[~s.visible].sum() for s, r in pairs)
+    note = (
+        f"In {agreed:.0f} frames the target is absent and the result has no box. The VOT toolkit "
+        "counts each as an overlap of 1, but not as a visible frame, so recall may exceed 1. "
+        "For a fair score, give those frames a box and a low confidence."
+    )
+    return (note,) if agreed else ()
+
+
 def best_f_score(sequence: Sequence, result: Result) -> float:
     """The F-score of one sequence at its own best confidence threshold, on unrounded boxes."""
     assert result.scores is not None

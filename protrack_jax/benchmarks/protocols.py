@@ -18,6 +18,7 @@ class Protocol:
     description: str
     metrics: tuple[str, ...]
     curves: Callable[[list[Sequence], list[Result]], Curves]
+    notes: Callable[[list[Sequence], list[Result]], tuple[str, ...]] = lambda *_: ()
 
     def summarize(self, curves: Curves) -> dict[str, float]:
         """The scores of the sequences in `curves`."""
@@ -92,6 +93,7 @@ VOT_LONG_TERM = Protocol(
     "VOT long-term precision, recall and F-score, averaged over sequences, at the best threshold",
     ("precision", "recall", "f_score"),
     long_term.vot_curves,
+    long_term.vot_notes,
 )
 CLIPS = Protocol(
     f"one pass over the frames that have a box; {_ONE_PASS}; "

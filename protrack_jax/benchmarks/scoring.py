@@ -22,13 +22,14 @@ class Subset(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Report:
+class Scorecard:
     split: Split
     names: list[str]  # of the scored sequences, in the order of the curves' rows
     curves: Curves
     attributes: dict[str, Subset]
     not_scored: list[str]  # those with a first box only
     without_attributes: list[str]
+    notes: tuple[str, ...] = ()  # on a figure that would surprise
 
     @property
     def scores(self) -> dict[str, float]:
@@ -53,6 +54,7 @@ class Report:
             "protocol": self.split.benchmark.protocol.description,
             "sequences": len(self.names),
             "not_scored": self.not_scored,
+            **({"notes": self.notes} if self.notes else {}),
             "scores": self.scores,
             "attributes": {name: subset._asdict() for name, subset in self.attributes.items()},
             "by_sequence": {name: self.scores_of([row]) for row, name in enumerate(self.names)},
@@ -65,7 +67,7 @@ def read_sequences(split: Split) -> list[Sequence]:
     return each_or_all_errors(lambda read: read(), split.sequences.values(), "sequences")
 
 
-def score(split: Split, results_folder: Path) -> Report:
+def score(split: Split, results_folder: Path) -> Scorecard:
     """Every sequence of the split must have a whole result."""
     everything = read_sequences(split)
     sequences = [s for s in everything if s.scored]
@@ -91,4 +93,5 @@ def score(split: Split, results_folder: Path) -> Report:
             subset = long_term.vot_curves(*tagged, tag=name)
         attributes[name] = Subset(len(rows), protocol.summarize(subset))
     unknown = [s.name for s in sequences if s.attributes is None] if attributes else []
-    return Report(split, [s.name for s in sequences], curves, attributes, not_scored, unknown)
+    names, notes = [s.name for s in sequences], protocol.notes(sequences, results)
+    return Scorecard(split, names, curves, attributes, not_scored, unknown, notes)

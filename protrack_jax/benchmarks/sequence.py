@@ -2,34 +2,16 @@
 
 import dataclasses
 from collections.abc import Callable, Collection, Mapping
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from protrack_jax.errors import InputError
-from protrack_jax.modalities import Images
+from protrack_jax.io.frames import Frames
 
 T = TypeVar("T")
 U = TypeVar("U")
 _ERRORS_SHOWN = 20
-
-
-class Frames(Protocol):
-    """A sequence's images, in any order and from any thread."""
-
-    @property
-    def modalities(self) -> tuple[str, ...]:
-        """Colour first."""
-
-    def __len__(self) -> int: ...
-
-    def encoded(self, index: int) -> dict[str, bytes]:
-        """The bytes of each modality's image file."""
-
-    def images(self, index: int) -> Images: ...
-
-    def fingerprint(self) -> str:
-        """Differs between recordings, but not between one's folder and its built dataset."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -9,10 +9,11 @@ import numpy as np
 
 from protrack_jax.benchmarks import folders, protocols, result_files
 from protrack_jax.benchmarks.description import Benchmark, Download, NoSuchSplit
-from protrack_jax.benchmarks.frames import FileFrames, file_frames
+from protrack_jax.benchmarks.frames import file_frames
 from protrack_jax.benchmarks.sequence import Sequence, SequenceReaders
 from protrack_jax.errors import InputError
 from protrack_jax.io import box_files
+from protrack_jax.io.frames import from_files
 
 
 def _got10k(download: Download) -> SequenceReaders:
@@ -131,7 +132,7 @@ def _coco(download: Download) -> SequenceReaders:
 
 
 def _read_coco(image: Path, objects: np.ndarray) -> Sequence:
-    frames = functools.partial(FileFrames, {"color": [str(image)]})
+    frames = functools.partial(from_files, {"color": [str(image)]})
     return Sequence(image.stem, objects[:1], frames, objects=objects)
 
 

@@ -2,52 +2,36 @@
 
 import argparse
 import dataclasses
-from pathlib import Path
 
 from protrack_jax.benchmarks import BENCHMARKS
 from protrack_jax.benchmarks.built import Built
 from protrack_jax.benchmarks.description import Benchmark, Split
 from protrack_jax.benchmarks.generated import SYNTHETIC, Recipe
+from protrack_jax.cli.flags import flag
 from protrack_jax.errors import InputError
 
 
 def add_benchmark_flags(parser: argparse.ArgumentParser, folder_flag: str) -> None:
-    parser.add_argument("--benchmark", required=True, choices=BENCHMARKS, type=str.lower)
+    flag(parser, "--benchmark", "which", required=True, choices=BENCHMARKS)
     source = parser.add_mutually_exclusive_group()
-    source.add_argument(
-        folder_flag, dest="manual_dir", type=Path, metavar="DIR", help="its folder, as downloaded"
-    )
-    source.add_argument(
-        "--data_dir", type=Path, metavar="DIR", help="or where python -m data_builders built it"
-    )
+    flag(source, f"{folder_flag} DIR", "its folder, as downloaded", dest="manual_dir")
+    flag(source, "--data_dir DIR", "or where python -m data_builders built it")
     parser.set_defaults(folder_flag=folder_flag)
-    parser.add_argument("--split", default="test", help="(default: %(default)s)")
-    parser.add_argument(
-        "--only", nargs="+", action="extend", metavar="SEQUENCE", help="use just these sequences"
-    )
+    flag(parser, "--split NAME", "which part of it", "test")
+    flag(parser, "--only SEQUENCE ...", "use just these sequences")
     add_attributes_flag(parser)
     add_synthetic_flags(parser)
 
 
 def add_attributes_flag(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--attributes", type=Path, metavar="DIR", help="the attribute files, if they lie elsewhere"
-    )
+    flag(parser, "--attributes DIR", "the attribute files, if they lie elsewhere")
 
 
 def add_synthetic_flags(parser: argparse.ArgumentParser) -> None:
-    group, default = parser.add_argument_group("synthetic data"), Recipe()
-    for name, meaning in (
-        ("seed", "which scenes"),
-        ("sequences", "how many of each modality"),
-        ("frames", "how long each is"),
-    ):
-        group.add_argument(
-            f"--{name}",
-            type=int,
-            metavar="N",
-            help=f"{meaning} (default: {getattr(default, name)})",
-        )
+    group, usual = parser.add_argument_group("synthetic data"), Recipe()
+    flag(group, "--seed N", f"which scenes (default: {usual.seed})")
+    flag(group, "--sequences N", f"how many of each modality (default: {usual.sequences})")
+    flag(group, "--frames N", f"how long each is (default: {usual.frames})")
 
 
 def given_recipe(args: argparse.Namespace) -> dict[str, int]:

@@ -2,52 +2,53 @@
 
 import argparse
 import shlex
+import time
 from pathlib import Path
 
-from protrack_jax.cli import track
-from protrack_jax.modalities import AUXILIARY
+from protrack_jax.cli.flags import flag
+from protrack_jax.io.frames import AUXILIARY
+from protrack_jax.io.out_folder import OutFolder
+from protrack_jax.trackers.names import TrackerOptions
 
 FRAMES = 90
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--out", type=Path, default=Path("out/demo"), metavar="DIR", help="default: %(default)s"
-    )
-    parser.add_argument("--modality", choices=AUXILIARY, default="depth")
-    parser.add_argument("--seed", type=int, default=0, help="chooses the scene (default: 0)")
-    parser.add_argument("--checkpoint", metavar="FILE", help="the weights, if not from the hub")
-    parser.add_argument("--overwrite", action="store_true", help="replace another run in --out")
+    flag(parser, "--out DIR", "where to write", Path("out/demo"))
+    flag(parser, "--modality", "the second sensor", "depth", choices=AUXILIARY)
+    flag(parser, "--seed N", "chooses the scene", 0)
+    flag(parser, "--checkpoint FILE", "the weights, if not from the hub")
+    flag(parser, "--overwrite", "replace another run in --out")
 
 
 def run(args: argparse.Namespace) -> int:
-    """Save a scene as a camera would, and hand it to `protrack track`."""
-    import cv2
-
-    from protrack_jax.io.atomic import write_atomically
+    """Save a scene as a camera would, and track it as `protrack track` would."""
+    launched = time.perf_counter()
+    from protrack_jax.api.folder import Saving, track_into
+    from protrack_jax.io.images import encode_png
+    from protrack_jax.io.recording import Recording
+    from protrack_jax.prompts.choice import choose_prompt
     from protrack_jax.synthetic import make_scene
 
     scene = make_scene(args.seed, args.modality, FRAMES, challenge="occlusion")
-    clip = args.out / f"synthetic-{args.modality}-{args.seed}"
-    for index in range(FRAMES):
-        for name, image in scene.images(index).items():
-            stored = image[..., ::-1] if image.ndim == 3 else image
-            write_atomically(
-                clip / name / f"{index:04}.png", cv2.imencode(".png", stored)[1].tobytes()
-            )
+    clip = f"synthetic-{args.modality}-{args.seed}"
     rows = [",".join(f"{value:g}" for value in box) for box in scene.boxes]
-    write_atomically(clip / "groundtruth.txt", "\n".join(rows) + "\n")
+    with OutFolder(args.out, args.overwrite) as out:
+        out.write(f"{clip}/groundtruth.txt", "\n".join(rows) + "\n")
+        for index in range(FRAMES):
+            for name, image in scene.images(index).items():
+                out.write(f"{clip}/{name}/{index:04}.png", encode_png(image))
 
-    words = [f"--{name}={clip / name}" for name in ("color", args.modality)]
+    sources = {name: args.out / clip / name for name in ("color", args.modality)}
+    words = [f"--{name}={folder}" for name, folder in sources.items()]
     words += [f"--box={rows[0]}", f"--out={args.out}", "--panels"]
     words += [f"--checkpoint={args.checkpoint}"] if args.checkpoint else []
     words += ["--overwrite"] if args.overwrite else []
     print(
         f"Tracking a synthetic scene, as you would your own:\n  protrack track {shlex.join(words)}"
     )
-    parser = argparse.ArgumentParser()
-    track.add_arguments(parser)
-    parser.set_defaults(own_process=args.own_process)
-    status = track.run(parser.parse_args(words))
+    loaded, saving = TrackerOptions(checkpoint=args.checkpoint).load(), Saving(True, True)
+    recording = Recording(sources)
+    print(track_into(out, recording, scene.boxes[0], loaded, choose_prompt(), saving, launched))
     print(f"Watch {args.out / 'video.mp4'}")
-    return status
+    return 0

@@ -2,88 +2,74 @@
 
 import argparse
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 from protrack_jax.errors import InputError
-from protrack_jax.modalities import COLORMAPS, DEFAULT_LAM, PROMPTS
-from protrack_jax.tracker_names import DEFAULT_TRACKER, TRACKER_MODULES
+from protrack_jax.prompts.names import COLORMAPS, DEFAULT_LAM, PROMPTS
+from protrack_jax.trackers.names import DEFAULT_TRACKER, TRACKER_MODULES, TrackerOptions
 
-if TYPE_CHECKING:
-    from protrack_jax.prompt_choice import PromptChoice
-    from protrack_jax.trackers import LoadedTracker
+_TYPES = {"DIR": Path, "FILE": Path, "PATH": Path, "N": int, "SECONDS": float}
+
+
+def flag(parser: Any, usage: str, meaning: str, default: Any = None, **more: Any) -> None:
+    """Add a flag as its help shows it: "--video", "--frames N", or "--only NAME ..." for a list."""
+    name, *value = usage.split()
+    if not value and "choices" not in more:
+        more["action"] = "store_true"
+    else:
+        more = {
+            "type": _TYPES.get(value[0], str) if value else str.lower,
+            "default": default,
+        } | more
+        more |= {"metavar": value[0]} if value else {}
+        more |= {"nargs": "+", "action": "extend"} if "..." in value else {}
+    meaning += "" if default is None else " (default: %(default)s)"
+    parser.add_argument(name, help=meaning, **more)
 
 
 def add_tracker_flags(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("tracker")
-    group.add_argument(
-        "--tracker",
-        default=DEFAULT_TRACKER,
-        metavar="NAME",
-        help=f"one of {', '.join(TRACKER_MODULES)}; or an outside one, as MODULE:NAME or "
-        "FILE.py:NAME (default: %(default)s)",
-    )
-    group.add_argument("--checkpoint", type=Path, metavar="PATH", help="weights: a file or folder")
-    group.add_argument(
-        "--refine", type=Path, metavar="FILE", help="refine each box with this STARK checkpoint"
-    )
-    group.add_argument(
-        "--set",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="KEY=VALUE",
-        help="change the tracker's configuration, as in precision=float32",
-    )
+    names = f"{', '.join(TRACKER_MODULES)}; or an outside one, as MODULE:NAME or FILE.py:NAME"
+    flag(group, "--tracker NAME", f"one of {names} (default: {DEFAULT_TRACKER})")
+    flag(group, "--checkpoint PATH", "weights: a file or folder")
+    flag(group, "--refine FILE", "refine each box with this STARK checkpoint")
+    flag(group, "--set KEY=VALUE ...", "change the tracker's settings, as in precision=float32")
 
 
 def add_prompt_flags(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("prompt")
-    group.add_argument(
-        "--prompt",
-        choices=PROMPTS,
-        default="fixed",
-        type=str.lower,
-        help="the paper's, or ours, which chooses λ for each frame (default: %(default)s)",
+    flag(
+        group, "--prompt", "the paper's, or ours, which chooses λ itself", "fixed", choices=PROMPTS
     )
-    group.add_argument(
-        "--lam",
-        metavar="L",
-        help=f"the fixed prompt's weight, in [0, 1] (default: {DEFAULT_LAM}); "
-        "A,B for two sources, in the order depth, thermal, event",
+    order = "A,B for two sources, in the order depth, thermal, event"
+    flag(
+        group, "--lam L", f"the fixed prompt's weight, in [0, 1] (default: {DEFAULT_LAM}); {order}"
     )
-    group.add_argument(
-        "--colormap", choices=COLORMAPS, type=str.lower, help="and its dye (default: jet)"
-    )
+    flag(group, "--colormap", "and its dye (default: jet)", choices=COLORMAPS)
 
 
-def tracker_from(args: argparse.Namespace) -> "LoadedTracker":
-    from protrack_jax import runtime, traces
-    from protrack_jax.trackers import make_tracker
+def add_batch_flag(parser: argparse.ArgumentParser) -> None:
+    default = "one a core on a CPU, up to 8; up to 32 on an accelerator"
+    flag(parser, "--batch_size N", f"sequences at once on each device (default: {default})")
 
-    if getattr(args, "own_process", False):
-        traces.keep(runtime.cache_folder() / "traces")
-    loaded = make_tracker(args.tracker, args.checkpoint, settings_from(args))
-    if args.refine:
-        from protrack_jax.trackers.refine import with_refiner
 
-        return with_refiner(loaded, args.refine)
-    return loaded
+def tracker_from(args: argparse.Namespace) -> TrackerOptions:
+    return TrackerOptions(args.tracker, args.checkpoint, args.refine, settings_from(args))
 
 
 def settings_from(args: argparse.Namespace) -> dict[str, str]:
-    settings = {}
-    for setting in args.set:
+    settings: dict[str, str] = {}
+    for setting in args.set or ():
         key, equals, settings[key] = setting.partition("=")
         if not equals:
             raise InputError(f"--set {setting} has no value; write KEY=VALUE")
     return settings
 
 
-def prompt_from(args: argparse.Namespace) -> "PromptChoice":
-    from protrack_jax.prompt_choice import choose_prompt
-
+def prompt_from(args: argparse.Namespace) -> tuple[str, list[float] | None, str | None]:
+    """The arguments of `choose_prompt`."""
     try:
         lam = None if args.lam is None else [float(weight) for weight in args.lam.split(",")]
     except ValueError:
         raise InputError(f"--lam is {args.lam!r}; give a number from 0 to 1") from None
-    return choose_prompt(args.prompt, lam, args.colormap)
+    return args.prompt, lam, args.colormap

@@ -2,9 +2,9 @@
 
 import argparse
 import dataclasses
-from pathlib import Path
 
 from protrack_jax.cli import flags
+from protrack_jax.cli.flags import flag
 from protrack_jax.errors import InputError, require_range
 from protrack_jax.models.stark.design import DESIGNS, Design
 from protrack_jax.training.settings import SETTINGS, Settings
@@ -15,57 +15,27 @@ _DESIGN_KEYS, _SETTING_KEYS = (
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--model", required=True, choices=DESIGNS, help="stark_small trains on a CPU in minutes"
+    flag(
+        parser, "--model", "stark_small trains on a CPU in minutes", required=True, choices=DESIGNS
     )
-    parser.add_argument(
-        "--data",
-        nargs="+",
-        action="extend",
-        required=True,
-        metavar="NAME[:SPLIT][=FOLDER]",
-        help="datasets, drawn equally: built in --data_dir, or read from their download's FOLDER; "
-        "synthetic needs neither",
-    )
-    parser.add_argument(
-        "--data_dir", type=Path, metavar="DIR", help="where python -m data_builders built them"
-    )
-    parser.add_argument(
-        "--exclude", type=Path, metavar="FILE", help="sequences to leave out, one name a line"
-    )
-    parser.add_argument(
-        "--out", type=Path, required=True, metavar="DIR", help="where to write, or to resume"
-    )
+    datasets = "drawn equally: built in --data_dir, or read from FOLDER; synthetic needs neither"
+    flag(parser, "--data NAME[:SPLIT][=FOLDER] ...", f"datasets, {datasets}", required=True)
+    flag(parser, "--data_dir DIR", "where python -m data_builders built them")
+    flag(parser, "--exclude FILE", "sequences to leave out, one name a line")
+    flag(parser, "--out DIR", "where to write, or to resume", required=True)
     start = parser.add_mutually_exclusive_group()
-    start.add_argument(
-        "--backbone", type=Path, metavar="FILE", help="ImageNet weights, in place of the hub's"
-    )
-    start.add_argument("--init", type=Path, metavar="FILE", help="a STARK checkpoint to fine-tune")
-    parser.add_argument("--seed", type=int, default=0, metavar="N", help="(default: %(default)s)")
-    parser.add_argument(
-        "--set",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="KEY=VALUE",
-        help=f"change the recipe ({', '.join(_SETTING_KEYS)}) "
-        f"or the network ({', '.join(_DESIGN_KEYS)})",
-    )
-    parser.add_argument(
-        "--save_every",
-        type=int,
-        default=500,
-        metavar="N",
-        help="steps between checkpoints (default: %(default)s)",
-    )
-    parser.add_argument(
-        "--until", type=int, metavar="STEP", help="stop there; the same command resumes without it"
-    )
+    flag(start, "--backbone FILE", "ImageNet weights, in place of the hub's")
+    flag(start, "--init FILE", "a STARK checkpoint to fine-tune")
+    flag(parser, "--seed N", "of the first weights and the samples", 0)
+    keys = f"the recipe ({', '.join(_SETTING_KEYS)}) or the network ({', '.join(_DESIGN_KEYS)})"
+    flag(parser, "--set KEY=VALUE ...", f"change {keys}")
+    flag(parser, "--save_every N", "steps between checkpoints", 500)
+    flag(parser, "--until N", "stop at this step; the same command resumes without it")
 
 
 def run(args: argparse.Namespace) -> int:
     from protrack_jax.io.box_files import read_names
-    from protrack_jax.trackers import configure
+    from protrack_jax.trackers.loading import configure
     from protrack_jax.training import datasets, loop
 
     require_range("--seed", args.seed, 0, 2**32 - 1)
@@ -85,8 +55,10 @@ def run(args: argparse.Namespace) -> int:
     data = [datasets.open_dataset(text, args.data_dir, args.seed, excluded) for text in args.data]
     for split in data:
         print(f"{split.benchmark.title} ({split.name}): {split.extent(len(split.sequences))}")
-    job = loop.Job(args.model, design, settings, data, args.seed, args.backbone, args.init)
-    step = loop.train(job, args.out, args.save_every, args.until)
+    plan = loop.TrainingPlan(
+        args.model, design, settings, data, args.seed, args.backbone, args.init
+    )
+    step = loop.train(plan, args.out, args.save_every, args.until)
     use = "--refine" if args.model == "stark_refiner" else f"--tracker {args.model} --checkpoint"
-    print(f"Trained {step} of {job.steps} steps. Track with {use} {args.out}")
+    print(f"Trained {step} of {plan.steps} steps. Track with {use} {args.out}")
     return 0

@@ -1,1 +1,1 @@
-"""Batched, sharded, resumable runs over benchmarks, and their reports, plots and tables."""
+"""Resumable runs over benchmarks, and their reports and plots."""

@@ -2,15 +2,13 @@
 
 import io
 from collections.abc import Mapping
-from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from protrack_jax.benchmarks import long_term, one_pass, protocols
-from protrack_jax.benchmarks.scoring import Report
-from protrack_jax.io.atomic import write_atomically
+from protrack_jax.benchmarks.scoring import Scorecard
 
 _PANELS = {
     "precision": ("Precision, at 20 px", "Location error threshold (px)", "Precision"),
@@ -24,7 +22,7 @@ def literal(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-def curve_plots(reports: Mapping[str, Report], heading: str | None = None) -> Figure:
+def curve_plots(reports: Mapping[str, Scorecard], heading: str | None = None) -> Figure:
     """One curve a tracker, ranked in each legend by that panel's score."""
     first = next(iter(reports.values()))
     figure = Figure(figsize=(10, 4.4), layout="constrained")
@@ -56,9 +54,9 @@ def curve_plots(reports: Mapping[str, Report], heading: str | None = None) -> Fi
     return figure
 
 
-def save(figure: Figure, stem: Path) -> None:
-    """As PNG and PDF."""
-    for kind in ("png", "pdf"):
-        buffer = io.BytesIO()
-        figure.savefig(buffer, format=kind, dpi=130)
-        write_atomically(stem.with_name(f"{stem.name}.{kind}"), buffer.getvalue())
+def rendered(figure: Figure, stem: str) -> dict[str, bytes]:
+    """As PNG and PDF, by file name. Without a date, the same figure gives the same bytes."""
+    png, pdf = io.BytesIO(), io.BytesIO()
+    figure.savefig(png, format="png", dpi=130)
+    figure.savefig(pdf, format="pdf", dpi=130, metadata={"CreationDate": None})
+    return {f"{stem}.png": png.getvalue(), f"{stem}.pdf": pdf.getvalue()}

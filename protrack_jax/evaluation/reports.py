@@ -1,26 +1,22 @@
 """One tracker's scores, on the terminal and as files."""
 
-import json
-from pathlib import Path
-from typing import Any
-
-from protrack_jax.benchmarks.scoring import Report
-from protrack_jax.io.atomic import write_atomically
+from protrack_jax.benchmarks.scoring import Scorecard
+from protrack_jax.io.out_folder import as_json
 
 FILES = ("scores.json", "report.json", "curves.png", "curves.pdf")
 
 
-def preamble(report: Report) -> str:
+def preamble(report: Scorecard) -> str:
     """What was scored, and by which rule."""
     lines = [report.heading, f"Protocol: {report.split.benchmark.protocol.description}"]
     if report.not_scored:
         lines.append(f"Not scored, with a first box only: {', '.join(report.not_scored)}")
     if report.without_attributes:
         lines.append(f"Without attributes: {', '.join(report.without_attributes)}")
-    return "\n".join(lines)
+    return "\n".join([*lines, *report.notes])
 
 
-def as_text(report: Report) -> str:
+def as_text(report: Scorecard) -> str:
     import tabulate
 
     subsets = [("all", (len(report.names), report.scores)), *report.attributes.items()]
@@ -31,14 +27,10 @@ def as_text(report: Report) -> str:
     return f"{preamble(report)}\n\n{table}"
 
 
-def write(report: Report, label: str, folder: Path, plots: bool = True) -> None:
-    write_json(folder / "report.json", report.as_json())
-    write_json(folder / "scores.json", report.scores)
-    if plots:
-        from protrack_jax.evaluation.plots import curve_plots, save  # brings Matplotlib
+def files(report: Scorecard, label: str, plots: bool = True) -> dict[str, bytes | str]:
+    texts = {"report.json": as_json(report.as_json()), "scores.json": as_json(report.scores)}
+    if not plots:
+        return {**texts}
+    from protrack_jax.evaluation.plots import curve_plots, rendered  # brings Matplotlib
 
-        save(curve_plots({label: report}), folder / "curves")
-
-
-def write_json(path: Path, content: Any) -> None:
-    write_atomically(path, json.dumps(content, indent=2) + "\n")
+    return {**texts, **rendered(curve_plots({label: report}), "curves")}

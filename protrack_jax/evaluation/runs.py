@@ -1,214 +1,225 @@
 """A run is one tracker with one prompt on one split: track what is not yet done, then score."""
 
 import collections
+import contextlib
 import dataclasses
 import functools
-import importlib.metadata
 import sys
-from collections.abc import Callable, Hashable
-from pathlib import Path
+import time
+from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 import tqdm
 
-from protrack_jax import runtime
 from protrack_jax.benchmarks.description import Split
 from protrack_jax.benchmarks.result_files import Finished
-from protrack_jax.benchmarks.scoring import Report, score
-from protrack_jax.canvas import layout
+from protrack_jax.benchmarks.result_folders import load_results
+from protrack_jax.benchmarks.scoring import Scorecard, score
+from protrack_jax.core.frame import check_box
+from protrack_jax.core.tracker import BOXES_VERSION, Tracker, host_states
+from protrack_jax.engine import device
+from protrack_jax.engine.canvas import layout
+from protrack_jax.engine.feeding import Task, open_recording
+from protrack_jax.engine.hosts import Host
+from protrack_jax.engine.run import Events, Tracked, track_many
 from protrack_jax.errors import InputError, require_range
 from protrack_jax.evaluation import reports
-from protrack_jax.evaluation.batch import Tracked, track_jobs
-from protrack_jax.evaluation.feeding import Job
-from protrack_jax.evaluation.hosts import Host
-from protrack_jax.evaluation.out_folder import PARTIAL_SCORES, OutFolder, digest, is_plain
-from protrack_jax.frame import Frame, make_frame
-from protrack_jax.modalities import AUXILIARY
-from protrack_jax.prompt import make_prompt
-from protrack_jax.prompt_choice import PromptChoice
-from protrack_jax.tracker import Tracker
-from protrack_jax.trackers import LoadedTracker
-from protrack_jax.weights.digest import weights_digest
+from protrack_jax.evaluation.results_folder import PARTIAL_SCORES, ResultsFolder, digest, is_plain
+from protrack_jax.io.frames import AUXILIARY
+from protrack_jax.io.out_folder import OutFolder, as_json
+from protrack_jax.prompts.choice import Prompt
+from protrack_jax.prompts.paper import FixedPrompt
+from protrack_jax.trackers.loading import LoadedTracker
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Run:
     split: Split
     tracker: LoadedTracker
-    choice: PromptChoice = PromptChoice()  # noqa: RUF009
+    prompt: Prompt = FixedPrompt()  # noqa: RUF009
     auxiliary: tuple[str, ...] = AUXILIARY  # the modalities to use, where a sequence has them
+
+    @functools.cached_property
+    def facts(self) -> dict[str, Any]:
+        return self.tracker.describe() | device.describe()
 
     @functools.cached_property
     def settings(self) -> dict[str, Any]:
         """Everything that decides the boxes, but for the sequences themselves."""
-        self.choice.prompt(self._used[: len(self.choice.lam)])  # checks it
-        described = self.tracker.describe()
+        used = [name for name in self.split.benchmark.auxiliary if name in self.auxiliary]
         return {
             "benchmark": self.split.benchmark.name,
             "split": self.split.name,
             # Further synthetic sequences leave the earlier ones as they are.
             "data": {key: v for key, v in self.split.settings.items() if key != "sequences"},
-            "tracker": described["tracker"],
-            "config": described["config"],
-            "weights": weights_digest(self.tracker),
-            "prompt": self.choice.describe() | {"of": self._used},
-            "version": importlib.metadata.version("protrack-jax"),
+            **{key: self.facts[key] for key in ("tracker", "config", "weights")},
+            "prompt": self.prompt.describe() | {"of": used},
+            "version": BOXES_VERSION,
         }
 
-    @property
-    def adapted(self) -> Tracker:
-        return self.choice.adapt(self.tracker.tracker, self._used)
-
-    @property
-    def _used(self) -> list[str]:
-        return [name for name in self.split.benchmark.auxiliary if name in self.auxiliary]
-
-    def open_folder(self, path: Path, overwrite: bool = False) -> OutFolder:
+    def open_folder(self, out: OutFolder, leads: bool = True) -> ResultsFolder:
         name = self.tracker.name + self.split.benchmark.result_format.folder_suffix
-        facts = self.tracker.describe() | runtime.describe()
-        return OutFolder(path, name, self.settings, facts, overwrite)
+        return ResultsFolder(out, name, self.settings, self.facts, leads)
 
-    def open_frames(self, name: str) -> Callable[[int], Frame]:
-        frames = self.split.sequences[name]().open_frames()
-        used = [modality for modality in frames.modalities if modality in self.auxiliary]
-        prompt = self.choice.prompt(used) if used else make_prompt(())
+    def task(self, name: str) -> tuple[Tracker, Task]:
+        """What to run for one sequence. Its files are listed anew when it is opened."""
 
-        def read(index: int) -> Frame:
-            images = frames.images(index)
-            frame = make_frame({key: images[key] for key in ("color", *used)}, prompt)
-            # Generated data is short and has every modality, so compiling is much of its cost.
-            # Blended beforehand, all its frames look alike, and one program serves.
-            return _blended(frame) if self.split.settings and self.choice.kind == "fixed" else frame
+        def opened() -> Any:
+            frames = self.split.sequences[name]().open_frames().only(("color", *self.auxiliary))
+            return frames, open_recording(frames, self.prompt.blend(frames.modalities))
 
-        return read
+        frames, (first, _) = opened()
+        box = check_box(self.split.sequences[name]().boxes[0] - self.split.benchmark.offset, first)
+        task = Task(box, lambda: opened()[1], len(frames), layout(first))
+        return self.prompt.wrap(self.tracker.tracker, frames.modalities), task
 
 
 class Outcome(NamedTuple):
-    report: Report | None  # None if no sequence has more than a first box
+    scorecard: Scorecard | None  # None if no sequence has more than a first box
     fps: float
 
 
-class _Survey(NamedTuple):
-    frames: int
-    box: np.ndarray
-    stamp: str
+class _Pending(NamedTuple):
+    run: Run
+    folder: ResultsFolder
+    name: str
+    stamp: str = ""
 
 
 def track_runs(
-    runs: list[tuple[Run, OutFolder]], batch_size: int | None = None, host: Host | None = None
+    runs: list[tuple[Run, ResultsFolder]], batch_size: int | None = None, host: Host | None = None
 ) -> int:
     """Track this host's share of what the folders lack, and return how many sequences failed.
 
     Runs of one tracker share their batches, whatever their λ and dye.
     """
-    if batch_size is not None:
-        require_range("--batch_size", batch_size, 1, 4096)
-    host = host or Host()
-    pending: dict[Job, tuple[Run, OutFolder, str, str]] = {}
-    surveys: dict[Hashable, _Survey] = {}
-    failures = 0
+    require_range("--batch_size", 1 if batch_size is None else batch_size, 1, 4096)
+    host, failed = host or Host(), []
+    batches: dict[Hashable, dict[Task, _Pending]] = collections.defaultdict(dict)
+    fingerprints: dict[Hashable, str] = {}  # runs share their sequences
 
-    def fail(folder: OutFolder, name: str, error: InputError) -> None:
-        nonlocal failures
-        failures += 1
-        folder.fail(name, str(error))
-        tqdm.tqdm.write(f"{name} failed, and the others go on: {error}", file=sys.stderr)
+    @contextlib.contextmanager
+    def failing_alone(item: _Pending) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            failed.append(item)
+            item.folder.set_error(item.name, str(error))
+            tqdm.tqdm.write(f"{item.name} failed, and the others go on: {error}", file=sys.stderr)
 
     shares = [
-        (run, folder, name)
+        _Pending(run, folder, name)
         for run, folder in runs
         for name in list(run.split.sequences)[host.index :: host.count]
     ]
-    for run, folder, name in tqdm.tqdm(shares, "checking", delay=2, leave=False, disable=None):
-        folder.clear_error(name)
-        try:
+    for item in tqdm.tqdm(shares, "checking", delay=2, leave=False, disable=None):
+        run, folder, name, _ = item
+        folder.set_error(name, None)
+        with failing_alone(item):
             key = run.split.sequences[name]
-            survey = surveys[key] = surveys.get(key) or _survey(run, name)
-            if not folder.has(name, survey.stamp):
-                opener = functools.partial(run.open_frames, name)
-                job = Job(survey.frames, survey.box, layout(opener()(0)), opener)
-                pending[job] = run, folder, name, survey.stamp
-        except InputError as error:
-            fail(folder, name, error)
-    for folder in {folder for _, folder, _, _ in pending.values()}:
-        folder.clear_scores()
+            fingerprints[key] = fingerprints.get(key) or _fingerprint(run.split, name)
+            stamp = fingerprints[key] + "".join(s.code for s in host_states(run.tracker.params))
+            if folder.out.overwrite or not folder.has(name, stamp):
+                _refuse_corrections(item)
+                tracker, task = run.task(name)
+                batches[tracker, id(run.tracker)][task] = item._replace(stamp=stamp)
 
-    total = sum(job.frames for job in pending)
-    quiet = not total or host.index > 0
-    with tqdm.tqdm(
-        total=total, desc="tracking", unit="frame", disable=quiet, mininterval=_interval()
-    ) as bar:
-        batches = collections.defaultdict(list)
-        for job, (run, *_) in pending.items():
-            batches[id(run.tracker), run.adapted].append(job)
-        for (_, tracker), jobs in batches.items():
-            params = pending[jobs[0]][0].tracker.params
-            for job, outcome in track_jobs(tracker, params, jobs, batch_size, bar.update):
-                run, folder, name, stamp = pending[job]
-                if isinstance(outcome, InputError):
-                    fail(folder, name, outcome)
-                else:
-                    _save(run, folder, name, stamp, outcome)
-    return failures
+    total = sum(task.frames for pending in batches.values() for task in pending)
+    # A log file gets a line of progress now and then, and a terminal a moving bar.
+    pace = {
+        "disable": not total or host.index > 0,
+        "mininterval": 0.2 if sys.stderr.isatty() else 10,
+    }
+    with tqdm.tqdm(total=total, desc="tracking", unit="frame", **pace) as bar:
+        for (tracker, _), pending in batches.items():  # type: ignore[misc]
+            params = next(iter(pending.values())).run.tracker.params
+            for task, outcome in _finished(track_many(tracker, params, pending, batch_size), bar):
+                with failing_alone(pending[task]):
+                    if isinstance(outcome, BaseException):
+                        raise outcome
+                    _save(pending[task], *outcome)
+    return len(failed)
 
 
-def conclude(run: Run, folder: OutFolder, plots: bool = False) -> Outcome:
+def conclude(run: Run, folder: ResultsFolder, plots: bool = False) -> Outcome:
     """Score the files as written. With a sequence missing there is no score, only an error."""
+
+    def scored(split: Split, names: list[str]) -> Scorecard | None:
+        annotated = any(split.sequences[name]().scored for name in names)
+        return score(split.only(names), folder.results) if annotated else None
+
     records = {name: folder.record(name) for name in run.split.sequences}
     unseen = "no result arrived; all hosts must share the output folder"
     errors = {n: folder.error(n) or (None if record else unseen) for n, record in records.items()}
     done = [name for name, error in errors.items() if error is None]
-    scored = any(run.split.sequences[name]().scored for name in done)
-    report = score(run.split.only(done), folder.results) if scored else None
-    folder.clear_scores()
-    if len(done) < len(records):
-        failed = {name: error for name, error in errors.items() if error}
-        partial = report.as_json() if report else {}
-        reports.write_json(folder.path / PARTIAL_SCORES, partial | {"failed": failed})
+    card = scored(run.split, done)
+    if failed := {name: error for name, error in errors.items() if error}:
+        folder.clear_scores()
+        partial = card.as_json() if card else {}
+        folder.out.write(PARTIAL_SCORES, as_json(partial | {"failed": failed}))
         raise InputError(
             f"{len(failed)} of {len(records)} sequences failed, so there is no overall score:\n"
             + "".join(f"  {name}: {error}\n" for name, error in failed.items())
-            + f"The others' results are in {folder.path}; the same command tracks only the rest."
+            + f"The others' results are in {folder.out.path}; a rerun tracks only the rest."
         )
-    if report:
-        reports.write(report, run.tracker.name, folder.path, plots)
+    # The folder's scores are those of all its results, whichever were asked for this time.
+    whole = run.split.whole or run.split
+    held = [name for name in whole.sequences if folder.record(name) and not folder.error(name)]
+    folder.out.remove(PARTIAL_SCORES)
+    if stored := card if held == done else scored(whole, held):
+        folder.out.write_all(reports.files(stored, run.tracker.name, plots))
     timed = [record for record in records.values() if record]
     seconds = sum(record.seconds for record in timed)
-    return Outcome(report, sum(record.frames - 1 for record in timed) / seconds)
+    return Outcome(card, sum(record.frames - 1 for record in timed) / max(seconds, 1e-9))
 
 
-def _interval() -> float:
-    """A log file gets a line of progress now and then, and a terminal a moving bar."""
-    return 0.2 if sys.stderr.isatty() else 10
-
-
-def _survey(run: Run, name: str) -> _Survey:
-    sequence = run.split.sequences[name]()
+def _fingerprint(split: Split, name: str) -> str:
+    """Of all that a tracker is given of the sequence."""
+    sequence = split.sequences[name]()
     if not is_plain(name) or sequence.name != name:
         raise InputError(f"{name!r} cannot be a file's name; rename the sequence")
     if not sequence.visible[0]:
         raise InputError("its annotation's first row has no box; start where the target is in view")
-    frames, box = sequence.open_frames(), sequence.boxes[0] - run.split.benchmark.offset
-    return _Survey(len(frames), box, digest([frames.fingerprint(), len(frames), box.tolist()]))
+    frames, box = sequence.open_frames(), sequence.boxes[0] - split.benchmark.offset
+    return digest([frames.fingerprint(), frames.modalities, box.tolist()])
 
 
-def _save(run: Run, folder: OutFolder, name: str, stamp: str, tracked: Tracked) -> None:
-    frames = len(tracked.boxes)
-    finished = Finished(
-        run.tracker.name,
-        run.split.sequences[name](),
-        tracked.boxes + run.split.benchmark.offset,
-        tracked.scores,
-        tracked.seconds / max(frames - 1, 1),
-    )
-    files = run.split.benchmark.result_format.files(finished)
-    folder.save(name, stamp, files, frames, tracked.seconds)
+def _refuse_corrections(item: _Pending) -> None:
+    """A changed result that still reads whole was corrected. A damaged one is tracked again."""
+    run, folder, name, _ = item
+    files = record.files if (record := folder.record(name)) else {}
+    if any(folder.out.standing(file) == "edited" for file in files):
+        try:
+            sequence, style = run.split.sequences[name](), run.split.benchmark.result_format
+            load_results(folder.results, [sequence], style) if sequence.scored else None
+        except InputError:
+            return
+        folder.out.check(*files)
 
 
-_blend = jax.jit(Frame.prompted)
+def _finished(events: Events, bar: tqdm.tqdm) -> Iterator[tuple[Task, Any]]:
+    """Each task as it ends: its error, or its rows and its share of the time while it ran."""
+    running: dict[Task, tuple[float, int, list[np.ndarray]]] = {}
+    frames = 0
+    for task, event in events:
+        if isinstance(event, Tracked):
+            frames += 0 if event.is_first else len(event.frames)
+            if event.is_first:
+                running[task] = time.perf_counter(), frames, []
+            running[task][2].append(np.column_stack([event.outputs.box, event.outputs.score]))
+            bar.update(len(event.frames))
+        elif event:
+            running.pop(task, None)
+            yield task, event
+        else:
+            began, before, pieces = running.pop(task)
+            rows, elapsed = np.concatenate(pieces), time.perf_counter() - began
+            yield task, (rows, elapsed * (len(rows) - 1) / max(frames - before, 1))
 
 
-def _blended(frame: Frame) -> Frame:
-    return Frame({"color": np.asarray(_blend(frame))}, frame.size, {}, make_prompt(()))
+def _save(item: _Pending, rows: np.ndarray, seconds: float) -> None:
+    run, folder, name, stamp = item
+    boxes, per_frame = rows[:, :4] + run.split.benchmark.offset, seconds / max(len(rows) - 1, 1)
+    finished = Finished(run.tracker.name, run.split.sequences[name](), boxes, rows[:, 4], per_frame)
+    folder.save(name, stamp, run.split.benchmark.result_format.files(finished), len(rows), seconds)

@@ -2,17 +2,19 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+import signal
+import threading
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from protrack_jax.errors import InputError
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
         with writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
             draft.write_bytes(content.encode() if isinstance(content, str) else content)
         draft.replace(path)
     finally:
@@ -33,3 +35,32 @@ def writing(path: Path | str, *also: type[Exception]) -> Iterator[None]:
             f"cannot write {path} ({cause}); "
             "check the free space and the permissions, and run the same command again"
         ) from error
+
+
+@contextlib.contextmanager
+def on_first_interrupt(instead: Callable[[], object]) -> Iterator[None]:
+    """Call this for Ctrl-C. A second one interrupts as usual."""
+    usual = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(usual):
+        yield
+        return
+
+    def handle(*_: object) -> None:
+        signal.signal(signal.SIGINT, usual)
+        instead()
+
+    signal.signal(signal.SIGINT, handle)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+
+
+@contextlib.contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Ctrl-C takes effect after the block. Within a save, it would end in orbax's tracebacks."""
+    asked = threading.Event()
+    with on_first_interrupt(asked.set):
+        yield
+    if asked.is_set():
+        signal.raise_signal(signal.SIGINT)

@@ -10,11 +10,11 @@ import numpy as np
 from protrack_jax.errors import InputError
 from protrack_jax.io import aedat4
 from protrack_jax.io.images import IMAGE_SUFFIXES, reading_arrays
-from protrack_jax.io.rows import Form, open_text, parse_rows, row_blocks
+from protrack_jax.io.rows import Form, open_text, parse_rows, row_blocks, tokens
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
-_TIME = ("t", "ts", "time", "times", "timestamp", "timestamps")
-_FIELDS = (_TIME, ("x", "xs"), ("y", "ys"), ("p", "ps", "pol", "polarity", "polarities", "on"))
+_TIME = "t ts time times timestamp timestamps"
+_FIELDS = (_TIME, "x xs", "y ys", "p ps pol polarity polarities on")
 _IMAGE_NAME = re.compile(rf"[^\s,;|]+(?:{'|'.join(map(re.escape, IMAGE_SUFFIXES))})\b", re.I)
 _BLOCK = 2**16
 
@@ -31,7 +31,7 @@ def event_blocks(path: Path) -> Iterator[np.ndarray]:
     """[events, 4] float64 t, x, y and polarity, as stored. No block is empty."""
     if path.suffix.lower() in TEXT_SUFFIXES:
         with open_text(path) as lines:
-            yield from row_blocks(lines, str(path), Form((4,), _FIELDS))
+            yield from row_blocks(lines, path, Form((4,), {_FIELDS: None}))
         return
     arrays = aedat4.packets(path, "events") if aedat4.is_aedat(path) else _numpy_blocks(path)
     with reading_arrays(path):
@@ -44,8 +44,18 @@ def read_times(path: Path) -> np.ndarray:
         with reading_arrays(path):
             return np.load(path).astype(np.float64)
     with open_text(path) as file:
-        lines = (_IMAGE_NAME.sub("", line) for line in file)
-        return parse_rows(lines, str(path), Form((1,), (_TIME,)))[:, 0]
+        lines = [_IMAGE_NAME.sub('""', line) for line in file]
+    form = Form((1,), {(_TIME,): None}, empty=r'\s*[,;|"][\s,;|"]*')
+    while lines and not tokens(lines[-1]):
+        lines.pop()
+    times = parse_rows(lines, path, form)[:, 0]
+    if len(times) > 2 and np.isfinite(times).all():
+        # A blank line only spaces the rows, unless the times leave room for a frame there.
+        spaced = parse_rows(lines, path, form._replace(empty=r'[\s,;|"]*'))[:, 0]
+        spacing, gaps = np.diff(np.flatnonzero(~np.isnan(spaced))), np.diff(times)
+        if (missing := (spacing > spacing.min()) & (gaps > 1.5 * np.median(gaps))).any():
+            raise InputError(f"{path}: frame {missing.argmax() + 1} has no time; give it one")
+    return times
 
 
 def _numpy_blocks(path: Path) -> Iterator[np.ndarray]:
@@ -73,7 +83,9 @@ def _as_rows(array: np.ndarray, path: Path) -> np.ndarray:
 
 
 def _field_names(stored: Collection[str], path: Path) -> list[str]:
-    found = [next((name for name in stored if name.lower() in known), "") for known in _FIELDS]
+    found = [
+        next((name for name in stored if name.lower() in known.split()), "") for known in _FIELDS
+    ]
     if not all(found):
         raise InputError(f"{path} holds {', '.join(stored)}; name the events' fields t, x, y, p")
     return found

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 import PIL.Image
 
-from protrack_jax import limits
+from protrack_jax import errors
 from protrack_jax.errors import InputError
 
 IMAGE_SUFFIXES = (".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
@@ -21,7 +21,10 @@ _NARROW = 2**13  # 16-bit readings within this span would keep at most 32 of 256
 
 def image_names(folder: Path) -> list[str]:
     """The images in a folder, in natural order: 2.jpg before 10.jpg. Hidden files are not."""
-    visible = [name for name in os.listdir(folder) if not name.startswith(".")]  # noqa: PTH208
+    try:
+        visible = [name for name in os.listdir(folder) if not name.startswith(".")]  # noqa: PTH208
+    except OSError as error:
+        raise InputError(f"{folder}: {error.strerror}; check the path") from None
     names = [name for name in visible if name.lower().endswith(IMAGE_SUFFIXES)]
     names = names or [name for name in visible if name.lower().endswith(".npy")]
     if not names:
@@ -38,10 +41,6 @@ def image_names(folder: Path) -> list[str]:
     # Timestamps such as 1.25.png and 1.5.png are decimals, not two whole numbers.
     timestamps = all(re.fullmatch(r"\D*\d+\.\d+\D+", name) for name in names)
     return natsort.natsorted(names, alg=natsort.ns.FLOAT if timestamps else natsort.ns.IGNORECASE)
-
-
-def list_images(folder: Path) -> list[Path]:
-    return [folder / name for name in image_names(folder)]
 
 
 def frame_names(folder: Path) -> list[str]:
@@ -61,16 +60,6 @@ def frame_names(folder: Path) -> list[str]:
     *_, digits = _DIGITS.finditer(names[0])
     prefix, suffix = names[0][: digits.start()], names[0][digits.end() :]
     return [by_number.get(n) or f"{prefix}{n:0{len(digits[0])}}{suffix}" for n in span]
-
-
-def read_image(path: Path, modality: str) -> np.ndarray:
-    try:
-        data = path.read_bytes()
-    except FileNotFoundError:
-        raise InputError(f"the frame {path} is missing; restore it, or renumber the rest") from None
-    except OSError as error:
-        raise InputError(f"cannot read {path} ({error.strerror}); restore that frame") from error
-    return decode_image(data, modality, str(path))
 
 
 def decode_image(data: bytes, modality: str, name: str) -> np.ndarray:
@@ -93,6 +82,11 @@ def decode_image(data: bytes, modality: str, name: str) -> np.ndarray:
     if not rgb and image.ndim == 3:
         image = cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
     return as_picture(image) if modality == "color" else image
+
+
+def encode_png(image: np.ndarray) -> bytes:
+    """Losslessly, from RGB or one channel."""
+    return cv2.imencode(".png", image[..., ::-1] if image.ndim == 3 else image)[1].tobytes()
 
 
 def as_picture(image: np.ndarray) -> np.ndarray:
@@ -122,11 +116,11 @@ def _checked_mode(data: bytes, name: str) -> str:
         header = PIL.Image.open(io.BytesIO(data))
     except PIL.Image.DecompressionBombError:
         raise InputError(
-            f"{name} is far over the limit of {limits.MAX_PIXELS:,} pixels; scale it down"
+            f"{name} is far over the limit of {errors.MAX_PIXELS:,} pixels; scale it down"
         ) from None
     except (OSError, ValueError):  # OpenCV reads more kinds than Pillow, and has the last word
         return ""
-    limits.check_size(name, *header.size)
+    errors.check_size(name, *header.size)
     return header.mode
 
 

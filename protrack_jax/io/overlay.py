@@ -62,6 +62,8 @@ class VideoWriter:
                 return
         raise InputError(f"cannot write all of {self._path}; free some space, and run again")
 
-    def close(self) -> None:
+    def close(self) -> bool:
+        """Returns whether there is a file."""
         if self._writer is not None:
             self._writer.release()
+        return self._path.exists() and self._frames > 0

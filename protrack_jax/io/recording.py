@@ -6,22 +6,23 @@ import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from protrack_jax import limits
+from protrack_jax import errors
 from protrack_jax.errors import InputError, require_range
 from protrack_jax.io import aedat4, event_frames
 from protrack_jax.io.event_files import read_times
+from protrack_jax.io.frames import Moment, check_pairing
 from protrack_jax.io.sources import Channel, Location, Read, Source, as_reads, open_source
-from protrack_jax.io.stream import Stream
-from protrack_jax.modalities import Images, Loader
+from protrack_jax.io.stream import Stream, is_stream, public_name
 
 Times = Location | Sequence[float] | np.ndarray  # one a frame, in the events' unit
 
 
 class Recording:
-    """Iterates, once, over a loader for each moment from `start`."""
+    """Iterates, once, over each moment from `start`."""
 
     def __init__(
         self,
@@ -35,7 +36,7 @@ class Recording:
     ) -> None:
         """`times` or `fps` cut raw events into frames, and `event_size` is their sensor's."""
         if frames is not None and not 1 <= frames <= sys.maxsize // 2:
-            raise InputError(f"frames is {frames}; give 1 or more, up to {limits.MAX_FRAMES:,}")
+            raise InputError(f"frames is {frames}; give 1 or more, up to {errors.MAX_FRAMES:,}")
         require_range("start", start, 0, sys.maxsize // 2)
         require_range("fps", 1 if fps is None else fps, 0.001, 1_000_000)
         self.start, self._limit, self._stopped = start, frames, False
@@ -55,11 +56,30 @@ class Recording:
         self.is_live = any(isinstance(c.video, Stream) for c in self._channels.values())
         self.expected_frames = self._extent(self._channels["color"].length)
         if not self.is_live:
-            limits.check_length(self._channels["color"].label, self.expected_frames or 0)
+            errors.check_length(self._channels["color"].label, self.expected_frames or 0)
         counted = {c.label: c.length for c in self._channels.values() if c.length and not c.video}
         if len(extents := {self._extent(length) or 0 for length in counted.values()}) > 1:
             lengths = ", ".join(f"{label} has {length}" for label, length in counted.items())
             raise _unequal(lengths, min(extents))
+        end = start + (frames or errors.MAX_FRAMES)
+        check_pairing({name: channel.paths[:end] for name, channel in self._channels.items()})
+        timed_by = str(Path(times).resolve()) if isinstance(times, str | os.PathLike) else None
+        self._events_by = {"times": timed_by, "fps": fps, "size": event_size}
+        self._sources = sources
+
+    def describe(self) -> dict[str, Any]:
+        """To store beside results. Defaults are None, as in folders that lack their keys."""
+        named = {name: str(source) for name, source in self._sources.items() if source is not None}
+        return {
+            "sources": {
+                name: public_name(source) if is_stream(source) else str(Path(source).resolve())
+                for name, source in named.items()
+            },
+            "start": self.start or None,
+            "events": self._events_by if any(self._events_by.values()) else None,
+            "frame_limit": self._limit,
+            "live": self.is_live,
+        }
 
     @functools.cached_property
     def first_color(self) -> np.ndarray:
@@ -67,13 +87,13 @@ class Recording:
             label = self._channels["color"].label
             late = f" from {self.start} on; give an earlier start" if self.start else ""
             raise InputError(f"{label} has no frames{late}")
-        return read()
+        return self._moment(self.start, {"color": read}).images()["color"]
 
     def stop(self) -> None:
         """End the recording after the frame that is being read."""
         self._stopped = True
 
-    def __iter__(self) -> Iterator[Loader]:
+    def __iter__(self) -> Iterator[Moment]:
         color = itertools.chain(as_reads([self.first_color]), self._reads["color"])
         moments = itertools.zip_longest(*(self._reads | {"color": color}).values())
         for index, moment in enumerate(itertools.islice(moments, self._limit)):
@@ -85,19 +105,17 @@ class Recording:
                     return
                 raise _unequal(f"{ended[0]} has {self.start + index}, and another has more", index)
             if not self.is_live:
-                limits.check_length(self._channels["color"].label, index + 1)
-            yield functools.partial(self._load, self.start + index, reads)
+                errors.check_length(self._channels["color"].label, index + 1)
+            yield self._moment(self.start + index, reads)
             if self._stopped:
                 return
 
-    def _load(self, number: int, reads: Mapping[str, Read]) -> Images:
-        images = {name: read() for name, read in reads.items()}
-        size, first = images["color"].shape[1::-1], self.first_color.shape[1::-1]
-        if size != first and len(size) == 2:
-            color = self._channels["color"]
-            name = color.names[number] if color.names else f"frame {number}"
-            raise limits.changed_size(f"{name} of {color.label}", size, first)
-        return images
+    def _moment(self, number: int, reads: Mapping[str, Read]) -> Moment:
+        names = {
+            name: file or f"frame {number} of {self._channels[name].label}"
+            for name, (file, _) in reads.items()
+        }
+        return Moment(names, lambda: {name: fetch() for name, (_, fetch) in reads.items()})
 
     def _extent(self, length: int | None) -> int | None:
         """How many frames of a source of this length are read."""
@@ -129,8 +147,8 @@ class Recording:
         if modality == "color" and not size:
             raise InputError(f"{label} does not state its sensor's size; give --event_size WxH")
         if size:
-            require_range("the shorter side of event_size", min(size), 1, limits.MAX_PIXELS)
-            limits.check_size(label, *size)
+            require_range("the shorter side of event_size", min(size), 1, errors.MAX_PIXELS)
+            errors.check_size(label, *size)
 
         def frames() -> Iterator[np.ndarray]:
             grid = size or (self.first_color.shape[1], self.first_color.shape[0])
@@ -147,7 +165,10 @@ def _checked_times(times: Times) -> np.ndarray:
     values = read_times(Path(source)) if source else np.asarray(times, np.float64)
     if values.ndim != 1 or not len(values):
         raise InputError(f"{source or 'times'} holds no list of times; give one a frame")
-    rising = np.isfinite(values) & np.append(True, values[1:] > values[:-1])
+    if np.isnan(values).any():
+        frame = np.isnan(values).argmax()
+        raise InputError(f"{source or 'times'}: frame {frame} has no time; give it one")
+    rising = np.isfinite(values) & np.append(True, np.diff(values) > 0)
     if not rising.all():
         raise InputError(
             f"{source or 'times'}: frame {rising.argmin()} is at {values[rising.argmin()]:.16g}; "

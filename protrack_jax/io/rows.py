@@ -3,23 +3,20 @@
 import contextlib
 import csv
 import itertools
+import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 
 from protrack_jax.errors import InputError
 
 _NUMBER = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
-_DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+(?:e[-+]?\d+)?", re.IGNORECASE)
-_THOUSANDS = re.compile(r"[-+]?[1-9],\d{3}")
-_NO_VALUE = re.compile(r"#(?:N/A|DIV/0!|NAME\?|(?:NULL|NUM|REF|VALUE)!)|(?i:n/a|na|null|none)")
+_VALUE = re.compile(rf"{_NUMBER.pattern}|#(N/A|DIV/0!|NAME\?|[A-Z]+!)|n/?a|null|none", re.I)
 _DAMAGED_NUMBER = re.compile(r"\s*(?:\d\S{,2}|[^\s#]\d)\s*")  # "1x" is no title
-_UNIT = re.compile(r"\(\w*\)|\[\w*\]|_(?:px|[mnu]?s)\b")
-_TO_SPACES = str.maketrans(",;|\t", "    ")
-_CORNER_HEADINGS = {"x2", "xmax", "x_max", "right"}
+_AROUND_A_NAME = re.compile(r"^.*:|^[#%\s]+|\(\w*\)|\[\w*\]|_(?:px|[mnu]?s)\b|\b(?:b?box|bb)_|_")
 _BLOCK_LINES = 2**15
 
 
@@ -27,14 +24,17 @@ class Form(NamedTuple):
     """What the rows of one kind of file hold."""
 
     widths: tuple[int, ...] = ()  # how many numbers; with none, as many as the first row has
-    headings: tuple[tuple[str, ...], ...] = ()  # the names by which a header may give each column
+    # Each known header, as a string of names for each column; and a matrix that converts its rows.
+    headers: Mapping[tuple[str, ...], Any] = {}
+    empty: str = "(?!)"  # a row without values that matches this is a row of NaN, and not skipped
     codes: bool = False  # a row of one number is a VOT status code, and is read as a row of NaN
+    unclear: str = "(?!)"  # a title that matches, with the empty rows under it, may change the rows
 
 
 class _Header(NamedTuple):
-    delimiter: str
     width: int
     picks: list[int]  # where each wanted column stands
+    convert: Any
 
 
 @contextlib.contextmanager
@@ -48,152 +48,139 @@ def open_text(path: Path) -> Iterator[TextIO]:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
 
 
-def read_rows(path: Path, form: Form) -> np.ndarray:
-    with open_text(path) as lines:
-        return parse_rows(lines, str(path), form)
-
-
-def parse_rows(lines: Iterable[str], source: str, form: Form) -> np.ndarray:
-    """[rows, width] float64. A title, a header, comments and empty rows are passed over."""
+def parse_rows(lines: Iterable[str], source: object, form: Form) -> np.ndarray:
+    """[rows, width] float64. A title, a header, comments and blank lines are passed over."""
     blocks = list(row_blocks(lines, source, form))
     return np.concatenate(blocks) if blocks else np.zeros((0, (*form.widths, 1)[0]))
 
 
-def row_blocks(lines: Iterable[str], source: str, form: Form) -> Iterator[np.ndarray]:
+def row_blocks(lines: Iterable[str], source: object, form: Form) -> Iterator[np.ndarray]:
     """The same rows a block at a time, for files that need not fit in memory."""
-    lines, header, number = iter(lines), None, 1
+    lines, header, title, number, below = iter(lines), None, "", 1, []
     for line in lines:
+        below.append(line.rstrip("\r\n"))
         if _is_data(line, header) or (form.widths == (1,) and _DAMAGED_NUMBER.fullmatch(line)):
             break
-        header, number = _header(line, source, form) or header, number + 1
+        if tokens(line):
+            header, title = _header(line, form) or header, line.strip()
+            number, below = number + len(below), []
     else:
         return
-    lines = itertools.chain([line], lines)
+    if title and not header and re.search(form.unclear, "\n".join([title, *below[:-1]]), re.I):
+        raise InputError(
+            f"{source}, line {number - 1}: {title[:80]!r} leaves the columns or the first row in "
+            "doubt; write the header x,y,w,h, x1,y1,x2,y2 or cx,cy,w,h right above the rows"
+        )
+    lines = itertools.chain(below, lines)
     while block := list(itertools.islice(lines, _BLOCK_LINES)):
         rows = _plain(block, form, header)
-        rows = _irregular(block, number, source, form, header) if rows is None else rows
+        rows = (
+            _irregular(dict(enumerate(block, number)), source, form, header)
+            if rows is None
+            else rows
+        )
         number += len(block)
         if len(rows):
             form = form._replace(widths=rows.shape[1:])
-            yield rows
+            yield rows if not header or header.convert is None else rows @ header.convert
 
 
 def tokens(line: str) -> list[str]:
-    return line.translate(_TO_SPACES).replace('"', " ").split()
+    return re.findall(r'[^\s,;|"]+', line)
 
 
 def _plain(lines: list[str], form: Form, header: _Header | None) -> np.ndarray | None:
     """The toolkits' own files, ten times as fast."""
-    text = "\n".join(lines)
-    two_separators = form.widths == (1,) or any(mark in text for mark in ";|\t ")
-    if not text.strip(",;| \t\n") or (two_separators and "," in text.replace(", ", "")):
-        return None
     with contextlib.suppress(ValueError):
-        rows = np.loadtxt(text.translate(_TO_SPACES).splitlines(), ndmin=2, comments=None)
-        if header:
-            return rows[:, header.picks] if rows.shape[1] == header.width else None
-        if not form.widths or rows.shape[1] in form.widths:
-            return rows
+        if all(map(str.strip, lines)):
+            rows = np.loadtxt(lines, delimiter=_delimiter(lines[0]), ndmin=2, comments=None)
+            if rows.shape[1] in ([header.width] if header else form.widths or rows.shape):
+                return rows[:, header.picks] if header else rows
     return None
 
 
-def _irregular(
-    block: list[str], first_number: int, source: str, form: Form, header: _Header | None
-) -> np.ndarray:
-    lines = {n: line for n, line in enumerate(block, first_number) if _is_row(line)}
-    wanted = [_picked(line, header) if header else line for line in lines.values()]
-    form = form._replace(widths=(len(header.picks),)) if header else form
-    cells = _with_decimal_commas(wanted, source, form) or [tokens(line) for line in wanted]
-    first = next((len(row) for row in cells if len(row) > 1 or not form.codes), 4)
-    width = first if not form.widths or first in form.widths else form.widths[0]
-    rows = np.full((len(cells), width), np.nan)
+def _irregular(block: dict[int, str], source: object, form: Form, header: _Header | None) -> Any:
+    """Commas mark decimals if that leaves no more rows at fault than their separating does."""
+    lines = {
+        n: s for n, s in block.items() if _is_row(s) or re.fullmatch(form.empty, s.strip("\n"))
+    }
+    widths = (len(header.picks),) if header else form.widths
 
-    def faults(cells: Iterable[list[str]]) -> list[int]:
-        widths = (width, 1) if form.codes else (width,)
-        return [
-            number
-            for number, values in zip(lines, cells, strict=True)
-            if len(values) not in widths or not all(map(_NUMBER.fullmatch, values))
-        ]
-
-    if faulty := faults(cells):
-        # One bad row keeps the others' decimal commas from being read: blame that one.
-        as_decimals = faults(tokens(line.replace(",", ".")) for line in wanted)
-        number = min(faulty, as_decimals or faulty, key=len)[0]
-        named = ", ".join(names[0] for names in form.headings)
-        raise InputError(
-            f"{source}, line {number}: {lines[number].strip()[:80]!r} is not {width} number(s)"
-            f"{named and f' ({named})'}; write plain numbers with a decimal point, "
-            "and nan where there is none"
+    def read(decimals: bool) -> tuple[list[int], int, dict[int, list[str]]]:
+        rows = {number: _values(line, header, decimals) for number, line in lines.items()}
+        first = next((len(row) for row in rows.values() if len(row) > form.codes), 1)
+        width = first if first in (widths or [first]) else widths[0]
+        sized = {n for n, row in rows.items() if len(row) in (0, width, form.codes)}
+        return (
+            [n for n in rows if n not in sized or not all(map(_NUMBER.fullmatch, rows[n]))],
+            width,
+            rows,
         )
-    for row, values in zip(rows, cells, strict=True):
-        if len(values) == width:
-            row[:] = values
-    return rows
 
-
-def _is_row(line: str) -> bool:
-    """Taking a row that starts with #N/A for a comment would shift every later one by a frame."""
-    words = tokens(line)
-    return bool(words) and (not words[0].startswith(("#", "```")) or _is_value(words[0]))
-
-
-def _is_value(word: str) -> bool:
-    return bool(_NUMBER.fullmatch(word) or _NO_VALUE.fullmatch(word))
-
-
-def _is_data(line: str, header: _Header | None) -> bool:
-    """Mostly numbers, so that a damaged first row is reported and not taken for a title."""
-    words = tokens(line)
-    values = sum(map(_is_value, words))
-    under_header = header and values and len(_cells(line, header.delimiter)) >= header.width
-    return _is_row(line) and (2 * values > len(words) or bool(under_header))
-
-
-def _header(line: str, source: str, form: Form) -> _Header | None:
-    """If the line names every wanted column. NumPy writes its header as a comment."""
-    delimiter = next((mark for mark in ";\t|," if mark in line), " ")
-    names = _cells(_UNIT.sub("", line.lower().lstrip("#% ")), delimiter)
-    while names and not names[-1]:
-        names.pop()
-    picks = [next((names.index(n) for n in known if n in names), -1) for known in form.headings]
-    if picks and -1 not in picks:
-        return _Header(delimiter, len(names), picks)
-    if picks and len(names) < 8 and _CORNER_HEADINGS.intersection(names):
-        raise InputError(f"{source} holds corners ({', '.join(names)}); convert them to x,y,w,h")
-    return None
-
-
-def _cells(line: str, delimiter: str) -> list[str]:
-    if delimiter != " " and delimiter in line:
-        with contextlib.suppress(csv.Error):
-            fields = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-            return [field.strip() for field in fields]
-    return tokens(line)
-
-
-def _picked(line: str, header: _Header) -> str:
-    """The wanted cells, as the others may hold anything; none if the row has another width."""
-    cells = _cells(line, header.delimiter)
-    if len(cells) < header.width or any(cells[header.width :]):
-        return ""
-    wanted = [cells[place] for place in header.picks]
-    return ";".join(wanted) if all(wanted) else ""
-
-
-def _with_decimal_commas(lines: list[str], source: str, form: Form) -> list[list[str]] | None:
-    """The cells with points for commas, if that is what gives every row a right width."""
-    cells, quoted = [], any(',"' in line or '",' in line for line in lines)
-    for line in lines:
-        cells.append(re.sub(r'[;|"]', " ", " ".join(_cells(line, ",")) if quoted else line).split())
-        if len(cells[-1]) not in form.widths and not (form.codes and len(cells[-1]) == 1):
-            return None
-    commas = [cell for row in cells for cell in row if "," in cell]
-    if not commas or not all(map(_DECIMAL_COMMA.fullmatch, commas)):
-        return None
-    if all(map(_THOUSANDS.fullmatch, commas)):
+    plain, commas = read(False), re.findall(r"[\d.]*,\d+", " ".join(lines.values()))
+    faults, width, rows = best = min(read(bool(commas and widths)), plain, key=lambda r: len(r[0]))
+    if faults:
+        raise InputError(
+            f"{source}, line {faults[0]}: {lines[faults[0]].strip()[:80]!r} is not {width} "
+            "number(s); write plain numbers with a decimal point, and nan where there is none"
+        )
+    if best != plain and all(re.fullmatch(r"[1-9],\d{3}", number) for number in commas):
         raise InputError(
             f"{source}: the comma in {commas[0]!r} may mark decimals or thousands; "
             "write a decimal point, and no thousands separator"
         )
-    return [[cell.replace(",", ".") for cell in row] for row in cells]
+    if width > 1 and (empty := [number for number, row in rows.items() if not row]):
+        note = "%s: line %d and each like it is read as a frame without a box"
+        logging.getLogger(__name__).warning(note, source, empty[0])
+    return np.array([row if len(row) == width else ["nan"] * width for row in rows.values()], float)
+
+
+def _values(line: str, header: _Header | None, decimals: bool) -> list[str]:
+    """A row's wanted cells. An empty one among them stays, to be refused."""
+    if not tokens(line) or not (header or decimals):  # any mix of separators
+        bare = line.replace('"', "").strip(",;| \t\r\n")
+        return re.split(r"\s*[,;|]\s*|\s+", bare) if bare else []
+    cells = _cells(line, decimals)
+    cells = [re.sub(r"^([-+]?\d+),(?=\d)", r"\1.", cell) for cell in cells] if decimals else cells
+    if not header:
+        return re.split(r";|\s+", ";".join(cells).strip(";"))
+    if len(cells) < header.width or any(cells[header.width :]):
+        return ["", ""]
+    wanted = [cells[place] for place in header.picks]
+    return [cell or "nan" for cell in wanted] if wanted.count("") >= min(len(wanted), 4) else wanted
+
+
+def _delimiter(line: str) -> str | None:
+    return next((mark for mark in ";|\t," if mark in re.sub(r'"[^"]*"', "", line)), None)
+
+
+def _cells(line: str, decimals: bool = False) -> list[str]:
+    is_decimal = decimals and '"' not in line and len(line.split()) >= line.count(",")
+    delimiter = _delimiter(line.replace(",", "") if is_decimal else line) or " "
+    with contextlib.suppress(csv.Error):
+        [cells] = csv.reader([line.strip("\r\n ")], delimiter=delimiter, skipinitialspace=True)
+        return [cell.strip() for cell in cells]
+    return []
+
+
+def _is_row(line: str) -> bool:
+    """Taking a row that starts with #N/A for a comment would shift every later one by a frame."""
+    return any(not w.startswith(("#", "```")) or _VALUE.fullmatch(w) for w in tokens(line)[:1])
+
+
+def _is_data(line: str, header: _Header | None) -> bool:
+    """Mostly numbers, so that a damaged first row is reported and not taken for a title."""
+    values = sum(bool(_VALUE.fullmatch(word)) for word in tokens(line))
+    under_header = header and values and len(_cells(line)) >= header.width
+    return _is_row(line) and (2 * values > len(tokens(line)) or bool(under_header))
+
+
+def _header(line: str, form: Form) -> _Header | None:
+    """If the line names every wanted column. NumPy writes its header as a comment."""
+    cells = _cells(_AROUND_A_NAME.sub("", line.lower()).rstrip(",;| \t\r\n"))
+    names = [re.sub(r"[\s-]", "", cell) for cell in cells]
+    for columns, convert in form.headers.items():
+        picks = [next((names.index(n) for n in c.split() if n in names), -1) for c in columns]
+        if -1 not in picks:
+            return _Header(len(names), picks, convert)
+    return None

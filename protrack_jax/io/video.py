@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from protrack_jax import limits
+from protrack_jax import errors
 from protrack_jax.errors import InputError
 
 _COUNTED = {".avi", ".m4v", ".mov", ".mp4"}  # these state their frames; others a duration
@@ -20,7 +20,7 @@ class Video:
         self.fps = capture.get(cv2.CAP_PROP_FPS)
         self.stated_frames = max(0, int(capture.get(cv2.CAP_PROP_FRAME_COUNT)))
         size = map(capture.get, (cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT))
-        limits.check_size(str(path), *map(int, size))
+        errors.check_size(str(path), *map(int, size))
         capture.release()
 
     def frames(self, modality: str) -> Iterator[np.ndarray]:

@@ -1,10 +1,14 @@
 """Parallel tracking and verifying (Fan and Ling, ICCV 2017)."""
 
-from protrack_jax.ptav import ours, paper
-from protrack_jax.tracker import TrackerSpec
+from protrack_jax.core import TrackerSpec
+from protrack_jax.ptav import paper_pairings, sam2_pairing
 
 SPECS = {
-    "ptav": TrackerSpec(ours.PtavConfig(), ours.build, ours.load),
-    "ptav_fdsst": TrackerSpec(paper.PaperConfig(), paper.with_fdsst, paper.load),
-    "ptav_kcf": TrackerSpec(paper.PaperConfig(), paper.with_kcf, paper.load),
+    "ptav": TrackerSpec(sam2_pairing.PtavConfig(), sam2_pairing.build, sam2_pairing.load),
+    "ptav_fdsst": TrackerSpec(
+        paper_pairings.PaperConfig(), paper_pairings.with_fdsst, paper_pairings.load
+    ),
+    "ptav_kcf": TrackerSpec(
+        paper_pairings.PaperConfig(), paper_pairings.with_kcf, paper_pairings.load
+    ),
 }

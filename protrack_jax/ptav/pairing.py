@@ -10,10 +10,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from protrack_jax import rare
-from protrack_jax.boxes import Box
-from protrack_jax.frame import Frame
-from protrack_jax.tracker import Estimate, Params, State, Tracker
+from protrack_jax.core import Box, Estimate, Frame, Output, Params, State, Tracker, control
 
 Plan = Any  # a schedule's state
 
@@ -47,6 +44,12 @@ class PtavState(NamedTuple):
     plan: Plan
 
 
+class Pairing(NamedTuple):
+    fast: Tracker
+    verifier: Verifier
+    schedule: Schedule
+
+
 class Checkpoint(NamedTuple):
     """What a rollback to one frame needs, but for the frame itself."""
 
@@ -60,68 +63,46 @@ class Review(NamedTuple):
     verifier: State
     plan: Plan
     corrected: jax.Array
-    estimate: Estimate  # for the fast tracker to learn from
-    score: jax.Array  # to report
+    fast: State  # after the frame, if it was corrected
+    output: Output
 
 
-def take_box(checkpoint: Checkpoint, frame: Frame, verdict: Verdict) -> Estimate:
-    """The correction that suits any tracker."""
-    return checkpoint.estimate._replace(box=verdict.box, score=verdict.score)
+def review(
+    pairing: Pairing,
+    params: Params,
+    state: PtavState,
+    checkpoint: Checkpoint,
+    frame: Frame,
+    real: Any = True,
+) -> Review:
+    """Check the frame if the schedule asks. Padding is not `real`, and does not count."""
+    before, estimate = checkpoint
+    plan, due = pairing.schedule.watch(state.plan, estimate)
+    plan = control.select(real, plan, state.plan)
+    return control.if_per_lane(
+        due & real,
+        lambda: check(pairing, params, state.verifier, plan, checkpoint, frame),
+        Review(state.verifier, plan, jnp.bool(False), before, estimate.output),
+    )
 
 
-class Pairing(NamedTuple):
-    fast: Tracker
-    verifier: Verifier
-    schedule: Schedule
-    correct: Callable[[Checkpoint, Frame, Verdict], Estimate] = take_box
+def check(
+    pairing: Pairing,
+    params: Params,
+    verifier: State,
+    plan: Plan,
+    checkpoint: Checkpoint,
+    frame: Frame,
+) -> Review:
+    """All the slow work on one frame. Here, both halves of the pairing take the same `params`."""
+    before, estimate = checkpoint
+    verifier, verdict = pairing.verifier.check(params, verifier, frame, estimate)
 
-    def init(self, params: PtavParams, frame: Frame, box: Box) -> PtavState:
-        return PtavState(
-            self.fast.init(params.fast, frame, box),
-            self.verifier.init(params.verifier, frame, box),
-            self.schedule.start(),
-        )
+    def correct() -> tuple[State, Output]:
+        fast, box = pairing.fast.correct(params, before, frame, verdict.box, verdict.score)
+        mask = estimate.mask  # of what it took for the target
+        return fast, Output(box, verdict.score, mask and mask._replace(logits=-abs(mask.logits)))
 
-    def locate(self, params: PtavParams, state: PtavState, frame: Frame) -> Estimate:
-        checkpoint = Checkpoint(state.fast, self.fast.locate(params.fast, state.fast, frame))
-        review = self.review(params, state, checkpoint, frame)
-        return review.estimate._replace(score=review.score, reuse=review)
-
-    def update(
-        self, params: PtavParams, state: PtavState, frame: Frame, estimate: Estimate
-    ) -> PtavState:
-        review: Review = estimate.reuse
-        accepted = review.estimate._replace(box=estimate.box)
-        fast = self.fast.update(params.fast, state.fast, frame, accepted)
-        return PtavState(fast, review.verifier, review.plan)
-
-    def review(
-        self,
-        params: PtavParams,
-        state: PtavState,
-        checkpoint: Checkpoint,
-        frame: Frame,
-        real: Any = True,
-    ) -> Review:
-        """Check the frame if the schedule asks. Padding is not `real`, and does not count."""
-        estimate = checkpoint.estimate
-        plan, due = self.schedule.watch(state.plan, estimate)
-        plan = rare.select(real, plan, state.plan)
-        return rare.when(
-            due & real,
-            lambda: self.check(params, state.verifier, plan, checkpoint, frame),
-            Review(state.verifier, plan, jnp.bool(False), estimate, estimate.score),
-        )
-
-    def check(
-        self, params: PtavParams, verifier: State, plan: Plan, checkpoint: Checkpoint, frame: Frame
-    ) -> Review:
-        """All the slow work on one frame."""
-        verifier, verdict = self.verifier.check(
-            params.verifier, verifier, frame, checkpoint.estimate
-        )
-        estimate = rare.when(
-            verdict.corrects, lambda: self.correct(checkpoint, frame, verdict), checkpoint.estimate
-        )
-        plan = self.schedule.hear(plan, verdict)
-        return Review(verifier, plan, verdict.corrects, estimate, verdict.score)
+    uncorrected = before, estimate.output._replace(score=verdict.score)
+    fast, output = control.if_per_lane(verdict.corrects, correct, uncorrected)
+    return Review(verifier, pairing.schedule.hear(plan, verdict), verdict.corrects, fast, output)

@@ -5,10 +5,8 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from protrack_jax import rare
-from protrack_jax.frame import Frame
-from protrack_jax.ptav.pairing import Checkpoint, Pairing, PtavParams, PtavState
-from protrack_jax.tracker import State
+from protrack_jax.core import Frame, Output, Params, State, control
+from protrack_jax.ptav.pairing import Checkpoint, Pairing, PtavState, review
 
 
 class _Ahead(NamedTuple):
@@ -20,22 +18,22 @@ class _Ahead(NamedTuple):
 
 
 def scan_with_rollback(
-    pairing: Pairing, lag: int, params: PtavParams, state: PtavState, frames: Frame, count: Any
-) -> tuple[PtavState, tuple[jax.Array, jax.Array]]:
-    """Track the first `count` stacked frames, and return their final boxes and scores.
+    pairing: Pairing, lag: int, params: Params, state: PtavState, frames: Frame, count: Any
+) -> tuple[PtavState, Output]:
+    """Track the first `count` stacked frames, and return their final outputs.
 
     Step k lets the tracker run on to frame k + lag, then takes the verdict on frame k. The last
     verdicts of a chunk find the tracker waiting, so nothing is left to revise in the next one.
     """
 
     def locate(fast: State, frame: Frame) -> Checkpoint:
-        return Checkpoint(fast, pairing.fast.locate(params.fast, fast, frame))
+        return Checkpoint(fast, pairing.fast.locate(params, fast, frame))
 
     def track(ahead: _Ahead) -> _Ahead:
         frame, slot = _pick(frames, ahead.cursor), ahead.cursor % (lag + 1)
         checkpoint = locate(ahead.fast, frame)
         ring = jax.tree.map(lambda slots, new: slots.at[slot].set(new), ahead.ring, checkpoint)
-        fast = pairing.fast.update(params.fast, ahead.fast, frame, checkpoint.estimate)
+        fast = pairing.fast.update(params, ahead.fast, frame, checkpoint.estimate)
         return _Ahead(fast, ahead.cursor + 1, ring)
 
     def step(carry: tuple[_Ahead, PtavState], k: jax.Array) -> Any:
@@ -43,15 +41,11 @@ def scan_with_rollback(
         last = jnp.minimum(k + lag, count - 1)
         ahead = jax.lax.while_loop(lambda ahead: ahead.cursor <= last, track, ahead)
         checkpoint, frame = _pick(ahead.ring, k % (lag + 1)), _pick(frames, k)
-        review = pairing.review(params, settled, checkpoint, frame, k < count)
-
-        def roll_back() -> tuple[State, jax.Array]:
-            fast = pairing.fast.update(params.fast, checkpoint.before, frame, review.estimate)
-            return fast, k + 1  # the next step replays from here
-
-        fast, cursor = rare.when(review.corrected, roll_back, (ahead.fast, ahead.cursor))
-        carry = _Ahead(fast, cursor, ahead.ring), PtavState((), review.verifier, review.plan)
-        return carry, (review.estimate.box, review.score)
+        reviewed = review(pairing, params, settled, checkpoint, frame, k < count)
+        rolled_back = reviewed.fast, k + 1  # the next step replays from here
+        fast, cursor = control.select(reviewed.corrected, rolled_back, (ahead.fast, ahead.cursor))
+        carry = _Ahead(fast, cursor, ahead.ring), PtavState((), reviewed.verifier, reviewed.plan)
+        return carry, reviewed.output
 
     shapes = jax.eval_shape(locate, state.fast, _pick(frames, 0))
     ring = jax.tree.map(lambda leaf: jnp.zeros((lag + 1, *leaf.shape), leaf.dtype), shapes)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
+from protrack_jax.core import Estimate
 from protrack_jax.ptav.pairing import Schedule, Verdict
-from protrack_jax.tracker import Estimate
 
 
 class Grid(NamedTuple):

@@ -12,16 +12,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from protrack_jax import boxes, crop, rare
-from protrack_jax.boxes import Box
+from protrack_jax.core import Box, Estimate, Frame, Params, boxes, control, crop
+from protrack_jax.engine.device import Precision
 from protrack_jax.errors import require_range
-from protrack_jax.frame import Frame
 from protrack_jax.models.convolution import pack_kernels
 from protrack_jax.models.layers import IMAGENET_MEAN, normalize_pixels
 from protrack_jax.models.resnet import ResNet
 from protrack_jax.ptav.pairing import Verdict, Verifier
-from protrack_jax.runtime import Precision
-from protrack_jax.tracker import Estimate, Params
 from protrack_jax.weights.imagenet import load_resnet
 
 CROP = 192
@@ -91,7 +88,7 @@ def _check(
 
     own = similarity(box[None, :2])[0, 0]
     passed = own >= config.pass_threshold
-    best, best_score = rare.when(~passed, search, (box, own))
+    best, best_score = control.if_per_lane(~passed, search, (box, own))
     corrects = ~passed & (best_score >= config.correction_threshold)
     return first, Verdict(passed, corrects, best, jnp.where(corrects, best_score, own).clip(0, 1))
 

@@ -8,17 +8,15 @@ import weakref
 from collections import deque
 from collections.abc import Callable
 from concurrent import futures
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax
-import numpy as np
 
-from protrack_jax import traces
-from protrack_jax.canvas import pad_frame
-from protrack_jax.following import FINISH_TIMEOUT_S, Report
-from protrack_jax.frame import Frame
-from protrack_jax.ptav.pairing import Checkpoint, Pairing, Plan, PtavParams, PtavState, Review
-from protrack_jax.tracker import Estimate, State
+from protrack_jax.core import Estimate, Frame, Params, State, Tracker
+from protrack_jax.engine.canvas import pad_frame
+from protrack_jax.engine.live import FINISH_TIMEOUT_S, Revision, revision
+from protrack_jax.engine.programs import Program
+from protrack_jax.ptav.pairing import Checkpoint, Pairing, Plan, PtavState, Review, check
 
 T = TypeVar("T")
 HISTORY_FRAMES, HISTORY_BYTES = 64, 256 * 2**20
@@ -33,7 +31,7 @@ class _Entry(NamedTuple):
 
 
 class TwoThreads:
-    """A `following.Follower`. The verifier's thread is handed values and shares no state.
+    """A `live.Follower`. The verifier's thread is handed values and shares no state.
 
     `update` never waits: a check that falls due while the verifier is busy moves to the newest
     frame, and a verdict older than the history is dropped. With `patient`, every check is made
@@ -42,15 +40,15 @@ class TwoThreads:
 
     def __init__(
         self,
-        pairing: Pairing,
-        params: PtavParams,
+        tracker: Tracker,
+        params: Params,
         state: PtavState,
         first: Frame,
         *,
         history: int = HISTORY_FRAMES,
         patient: bool = False,
     ) -> None:
-        self._pairing, self._params, self._patient = pairing, params, patient
+        self._tracker, self._params, self.patient = tracker, params, patient
         self._fast, self._verifier, self._plan = state
         frame = jax.device_put(pad_frame(first))
         frame_bytes = sum(pixels.nbytes for pixels in frame.pixels.values())
@@ -58,20 +56,20 @@ class TwoThreads:
             maxlen=min(history, max(8, HISTORY_BYTES // frame_bytes))
         )
         self._frames = 1
-        self._pending: tuple[int, futures.Future[tuple[Review, State]]] | None = None
+        self._pending: tuple[int, futures.Future[Review]] | None = None
         # Compile everything now, on the first frame, and discard the results.
-        checkpoint = Checkpoint(state.fast, _step(pairing, params, state.fast, frame)[1])
-        plan, _ = _watch(pairing, state.plan, checkpoint.estimate)
-        jax.block_until_ready(_check(pairing, params, state.verifier, plan, checkpoint, frame))
+        checkpoint = Checkpoint(state.fast, _step(tracker, params, state.fast, frame)[1])
+        plan, _ = _watch(tracker, state.plan, checkpoint.estimate)
+        jax.block_until_ready(_check(tracker, params, state.verifier, plan, checkpoint, frame))
 
     @property
     def settled(self) -> int:
         return self._history[0].number if self._history else self._frames
 
-    def update(self, frame: Frame) -> list[Report]:
+    def update(self, frame: Frame) -> list[Revision]:
         """An error in the verifier is raised here, once, and leaves this frame untracked."""
         revisions = []
-        while self._pending and self._patient and len(self._history) == self._history.maxlen:
+        while self._pending and self.patient and len(self._history) == self._history.maxlen:
             revisions += self._hear(timeout=None)
             self._ask()
         if self._pending and self._pending[1].done():
@@ -81,7 +79,7 @@ class TwoThreads:
         self._ask()
         return [*revisions, report]
 
-    def finish(self, timeout: float = FINISH_TIMEOUT_S) -> list[Report]:
+    def finish(self, timeout: float = FINISH_TIMEOUT_S) -> list[Revision]:
         revisions = []
         self._ask()
         while self._pending:
@@ -89,29 +87,29 @@ class TwoThreads:
             self._ask()
         return revisions
 
-    def _track(self, number: int, frame: Frame) -> Report:
+    def _track(self, number: int, frame: Frame) -> Revision:
         before = self._fast
-        self._fast, estimate = _step(self._pairing, self._params, before, frame)
+        self._fast, estimate = _step(self._tracker, self._params, before, frame)
         self._history.append(_Entry(number, frame, Checkpoint(before, estimate)))
-        return _report(number, estimate.box, estimate.score)
+        return revision(number, estimate.output, self._params)
 
     def _ask(self) -> None:
         """Show the schedule the frames that it has not seen, until one goes to the verifier."""
         owed = False
         while self._history and not self._pending:
             number, frame, checkpoint = self._history[0]
-            self._plan, due = _watch(self._pairing, self._plan, checkpoint.estimate)
+            self._plan, due = _watch(self._tracker, self._plan, checkpoint.estimate)
             owed |= bool(due)
-            if owed and (self._patient or len(self._history) == 1):
+            if owed and (self.patient or len(self._history) == 1):
                 inputs = self._params, self._verifier, self._plan, checkpoint, frame
                 self._pending = (
                     number,
-                    _on_thread(functools.partial(_check, self._pairing, *inputs)),
+                    _on_thread(functools.partial(_check, self._tracker, *inputs)),
                 )
             else:
                 self._history.popleft()
 
-    def _hear(self, timeout: float | None) -> list[Report]:
+    def _hear(self, timeout: float | None) -> list[Revision]:
         """Take the pending verdict, and roll back if it corrects."""
         assert self._pending
         number, outcome = self._pending
@@ -120,7 +118,7 @@ class TwoThreads:
         self._pending, in_time = None, self.settled == number
         if in_time:
             self._history.popleft()
-        review, corrected = outcome.result()
+        review = outcome.result()
         self._verifier, self._plan = review.verifier, review.plan
         if not in_time:
             warnings.warn(
@@ -130,42 +128,32 @@ class TwoThreads:
                 stacklevel=1,
             )
             return []
-        revisions = [_report(number, review.estimate.box, review.score)]
+        revisions = [revision(number, review.output, self._params)]
         if review.corrected:
-            self._fast, since = corrected, list(self._history)
+            self._fast, since = review.fast, list(self._history)
             self._history.clear()
             revisions += [self._track(entry.number, entry.frame) for entry in since]
         return revisions
 
 
-@traces.jit
-def _step(
-    pairing: Pairing, params: PtavParams, fast: State, frame: Frame
-) -> tuple[State, Estimate]:
-    return pairing.fast.step(params.fast, fast, frame)
+def _pairing(tracker: Any) -> Pairing:
+    """The programs take the whole tracker, whose key finds them on disk."""
+    return tracker.scheduling.pairing
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _watch(pairing: Pairing, plan: Plan, estimate: Estimate) -> tuple[Plan, jax.Array]:
-    return pairing.schedule.watch(plan, estimate)
+@Program
+def _step(tracker: Tracker, params: Params, fast: State, frame: Frame) -> tuple[State, Estimate]:
+    return _pairing(tracker).fast.step(params, fast, frame)
 
 
-@traces.jit
-def _check(
-    pairing: Pairing,
-    params: PtavParams,
-    verifier: State,
-    plan: Plan,
-    checkpoint: Checkpoint,
-    frame: Frame,
-) -> tuple[Review, State]:
-    """The review, and the fast tracker's state once it has learned from it."""
-    review = pairing.check(params, verifier, plan, checkpoint, frame)
-    return review, pairing.fast.update(params.fast, checkpoint.before, frame, review.estimate)
+@Program
+def _watch(tracker: Tracker, plan: Plan, estimate: Estimate) -> tuple[Plan, jax.Array]:
+    return _pairing(tracker).schedule.watch(plan, estimate)
 
 
-def _report(number: int, box: jax.Array, score: jax.Array) -> Report:
-    return Report(number, np.asarray(box, np.float64), float(score))
+@Program
+def _check(tracker: Tracker, *inputs: Any) -> Review:
+    return check(_pairing(tracker), *inputs)
 
 
 def _on_thread(job: Callable[[], T]) -> futures.Future[T]:

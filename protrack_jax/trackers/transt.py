@@ -9,14 +9,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from protrack_jax import boxes, crop, traces
-from protrack_jax.boxes import Box
+from protrack_jax.core import Box, Frame, boxes, crop
+from protrack_jax.core.tracker import Estimate, Params, Tracker, TrackerSpec, search_from
+from protrack_jax.engine import programs
+from protrack_jax.engine.device import Precision, resolve_precision
 from protrack_jax.errors import require_range
-from protrack_jax.frame import Frame
 from protrack_jax.models import transt
 from protrack_jax.models.convolution import pack_kernels
-from protrack_jax.runtime import Precision, resolve_precision
-from protrack_jax.tracker import Estimate, Params, Tracker, TrackerSpec
 from protrack_jax.trackers.stark.patches import MIN_SIDE, whole_side
 from protrack_jax.weights.official import find_checkpoints, read_checkpoint
 from protrack_jax.weights.state_dict import to_params, with_precision
@@ -42,14 +41,14 @@ class TranstState(NamedTuple):
 
 def load(config: TranstConfig, checkpoint: Path | None) -> Params:
     [path] = find_checkpoints("transt", checkpoint, "transt")
-    shapes = traces.shapes(transt.parameter_shapes)
+    shapes = programs.shapes(transt.parameter_shapes)
     params = to_params(read_checkpoint("transt", path, shapes), "float32")
     precision = resolve_precision(config.precision)
     return pack_kernels(with_precision(params, precision, transt.EXACT_PARTS))
 
 
 def build(config: TranstConfig) -> Tracker:
-    return Tracker(_init, functools.partial(_locate, config), _update)
+    return Tracker(_init, functools.partial(_locate, config), _update, search_from)
 
 
 def mean_color(frame: Frame) -> jax.Array:

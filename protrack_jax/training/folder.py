@@ -2,43 +2,42 @@
 
 import json
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import orbax.checkpoint as ocp
 
-from protrack_jax import runtime
+from protrack_jax.engine import device
 from protrack_jax.errors import InputError
-from protrack_jax.io.atomic import write_atomically, writing
+from protrack_jax.io.atomic import uninterrupted, writing
+from protrack_jax.io.out_folder import OutFolder, as_json, read_json
 from protrack_jax.training.stages import TrainState
 from protrack_jax.weights import trained
 
-_LOG_HEADER = "step,stage,loss,overlap_or_accuracy"
+_LOG, _LOG_HEADER = "log.csv", "step,stage,loss,overlap_or_accuracy"
 
 
 class TrainingFolder:
     """A checkpoint is whole or absent, and the log on disk always reaches it."""
 
-    def __init__(self, path: Path, summary: Mapping[str, Any]) -> None:
+    def __init__(self, out: OutFolder, summary: Mapping[str, Any]) -> None:
         """Check that the folder is new or holds this very run, and touch nothing yet."""
-        self.path, self._summary = path, json.loads(json.dumps(summary))
-        self.step = max(trained.saved_steps(path), default=0)
-        self._log = path / "log.csv"
-        if path.exists() and not path.is_dir():
-            raise InputError(f"{path} is a file; give a folder as --out")
-        if not (path / trained.SUMMARY).exists():
-            if self._log.exists() or (path / trained.CHECKPOINTS).exists():
-                raise InputError(f"{path} holds another program's files; choose another --out")
-        elif self.step and (changes := _changes(trained.read_summary(path), self._summary)):
+        self._out, self._summary, path = out, json.loads(json.dumps(summary)), out.path
+        self.path, self.step = path, max(trained.saved_steps(path), default=0)
+        if {"format_version", "design"} <= read_json(path / trained.SUMMARY).keys():
+            out.inherit(trained.SUMMARY, [_LOG, trained.CHECKPOINTS])
+        out.check(trained.SUMMARY, _LOG, trained.CHECKPOINTS, refuse_edits=False)
+        if self.step and (changes := _changes(trained.read_summary(path), self._summary)):
             raise InputError(
                 f"{path} holds a run with other settings ({'; '.join(changes)}); repeat its "
                 "command to resume it, or choose another --out, with --init to start from it"
             )
-        kept = self.step and self._log.exists()
-        self._rows = self._log.read_text().splitlines()[1 : self.step + 1] if kept else []
+        kept = self.step and (path / _LOG).exists()
+        self._rows = (path / _LOG).read_text().splitlines()[1 : self.step + 1] if kept else []
 
     def __enter__(self) -> "TrainingFolder":
-        trained.write_summary(self.path, self._summary | runtime.describe())
+        summary = {"format_version": trained.FORMAT_VERSION, **self._summary, **device.describe()}
+        self._out.write(trained.SUMMARY, as_json(summary))
+        self._out.unseal(trained.CHECKPOINTS)
         options = ocp.CheckpointManagerOptions(
             max_to_keep=2, cleanup_tmp_directories=True, enable_async_checkpointing=False
         )
@@ -53,9 +52,9 @@ class TrainingFolder:
         self._rows.append(f"{step},{stage},{loss:.5f},{figure:.4f}")
 
     def save(self, step: int, state: TrainState) -> None:
-        write_atomically(self._log, "\n".join([_LOG_HEADER, *self._rows, ""]))
+        self._out.write(_LOG, "\n".join([_LOG_HEADER, *self._rows, ""]))
         items = {name: ocp.args.StandardSave(part) for name, part in state._asdict().items()}
-        with writing(self.path / trained.CHECKPOINTS / str(step), ValueError):
+        with uninterrupted(), writing(self.path / trained.CHECKPOINTS / str(step), ValueError):
             self._manager.save(step, args=ocp.args.Composite(**items))
         self.step = step
 

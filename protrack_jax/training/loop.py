@@ -12,9 +12,9 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from tqdm import tqdm
 
-from protrack_jax import runtime
 from protrack_jax.benchmarks.description import Split
 from protrack_jax.errors import InputError
+from protrack_jax.io.out_folder import OutFolder
 from protrack_jax.models.stark.design import Design
 from protrack_jax.models.stark.network import parameter_shapes
 from protrack_jax.training import datasets
@@ -30,7 +30,7 @@ _step = jax.jit(Stage.step, static_argnums=0, donate_argnums=1)
 
 
 @dataclasses.dataclass(frozen=True)
-class Job:
+class TrainingPlan:
     """Everything that decides the trained weights."""
 
     model: str
@@ -58,38 +58,43 @@ class Job:
         }
 
 
-def train(job: Job, out: Path, save_every: int = 500, until: int | None = None) -> int:
+def train(plan: TrainingPlan, out: Path, save_every: int = 500, until: int | None = None) -> int:
     """Train from where `out` left off, to the end or to step `until`. Returns the step reached."""
     devices = jax.local_devices()
-    if job.settings.batch_size % len(devices):
+    if plan.settings.batch_size % len(devices):
         raise InputError(
-            f"batch_size is {job.settings.batch_size}; "
+            f"batch_size is {plan.settings.batch_size}; "
             f"give a multiple of the number of devices, {len(devices)}"
         )
-    folder = TrainingFolder(out, job.describe())
-    end = job.steps if until is None else min(until, job.steps)
+    with OutFolder(out) as guarded:
+        return _train(plan, TrainingFolder(guarded, plan.describe()), devices, save_every, until)
+
+
+def _train(
+    plan: TrainingPlan, folder: TrainingFolder, devices: list, save_every: int, until: int | None
+) -> int:
+    end = plan.steps if until is None else min(until, plan.steps)
     if folder.step >= end:
         return folder.step
-    runtime.enable_compilation_cache()
     mesh = Mesh(np.array(devices), "batch")
     whole, shared_out = (NamedSharding(mesh, PartitionSpec(*axes)) for axes in ((), ("batch",)))
-    sampler = Sampler(job.data, job.design, job.settings)
-    params = jax.device_put(_blank(job.design) if folder.step else _starting_weights(job), whole)
+    sampler = Sampler(plan.data, plan.design, plan.settings)
+    params = jax.device_put(_blank(plan.design) if folder.step else _starting_weights(plan), whole)
 
-    with folder, tqdm(total=job.steps, initial=folder.step, unit="step", mininterval=1) as bar:
+    with folder, tqdm(total=plan.steps, initial=folder.step, unit="step", mininterval=1) as bar:
         if folder.step:
             params = folder.restore("params", params)
-        for stage in plan_stages(job.design, job.settings):
+        for stage in plan_stages(plan.design, plan.settings):
             steps = range(folder.step, min(stage.steps.stop, end))
             if not steps:
                 continue
             state = jax.device_put(jax.jit(stage.start)(params), whole)
             if steps.start > stage.steps.start:
                 state = TrainState(params, folder.restore("optimizer", state.optimizer))
-            batches = sampler.batches(job.seed, steps, stage.negatives, os.cpu_count() or 1)
+            batches = sampler.batches(plan.seed, steps, stage.negatives, os.cpu_count() or 1)
             with contextlib.closing(batches):
                 for step, batch in enumerate(batches, steps.start + 1):
-                    key = jax.random.fold_in(jax.random.key(job.seed), step)
+                    key = jax.random.fold_in(jax.random.key(plan.seed), step)
                     state, figures = _step(stage, state, jax.device_put(batch, shared_out), key)
                     _report(folder, bar, stage, step, *map(float, figures))
                     if step % save_every == 0 or step == steps.stop:
@@ -112,12 +117,12 @@ def _report(
     bar.update()
 
 
-def _starting_weights(job: Job) -> dict[str, Any]:
-    if job.init is None:
-        return first_weights(job.design, job.seed, job.backbone)
-    _, params = read_stark(job.model, job.init)
-    expected = parameter_shapes(job.design)
-    state_dict.check_keys(state_dict.to_state_dict(params), expected, job.init, "this design")
+def _starting_weights(plan: TrainingPlan) -> dict[str, Any]:
+    if plan.init is None:
+        return first_weights(plan.design, plan.seed, plan.backbone)
+    _, params = read_stark(plan.model, plan.init)
+    expected = parameter_shapes(plan.design)
+    state_dict.check_keys(state_dict.to_state_dict(params), expected, plan.init, "this design")
     return params
 
 

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from protrack_jax import boxes
+from protrack_jax.core import boxes
 
 GIOU_WEIGHT, L1_WEIGHT = 2, 5
 

@@ -10,15 +10,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from protrack_jax import boxes, crop
 from protrack_jax.benchmarks.description import Split
-from protrack_jax.benchmarks.sequence import Frames, Sequence
-from protrack_jax.canvas import pad_frame
+from protrack_jax.benchmarks.sequence import Sequence
+from protrack_jax.core import boxes, crop
+from protrack_jax.core.frame import Frame, make_frame
+from protrack_jax.engine.canvas import pad_frame
 from protrack_jax.errors import InputError
-from protrack_jax.frame import Frame, make_frame
+from protrack_jax.io.frames import Frames
 from protrack_jax.models.stark.design import Design
 from protrack_jax.models.stark.network import Patch
-from protrack_jax.prompt import make_prompt
+from protrack_jax.prompts.paper import make_blend
 from protrack_jax.trackers.stark import patches
 from protrack_jax.training import choices
 from protrack_jax.training.settings import Settings
@@ -131,7 +132,7 @@ class Sampler:
     def _read(self, frames: Frames, index: int) -> Frame:
         images, lam = frames.images(index), self._settings.lam
         images = images if lam else {"color": images["color"]}
-        return pad_frame(make_frame(images, make_prompt(images, lam)))
+        return pad_frame(make_frame(images, make_blend(images, lam)))
 
 
 class _Look(NamedTuple):

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from protrack_jax import traces
+from protrack_jax.engine import programs
 from protrack_jax.models.convolution import pack_kernels
 from protrack_jax.models.discriminative import matcher
 from protrack_jax.models.discriminative.network import DESIGNS, EXACT_PARTS, parameter_shapes
@@ -15,13 +15,15 @@ from protrack_jax.weights.state_dict import to_params, with_precision
 
 def read_network(name: str, path: Path, precision: str) -> dict[str, Any]:
     unused = r"feature_extractor\.(layer4|fc)\."
-    state_dict = read_checkpoint(name, path, traces.shapes(parameter_shapes, DESIGNS[name]), unused)
+    state_dict = read_checkpoint(
+        name, path, programs.shapes(parameter_shapes, DESIGNS[name]), unused
+    )
     return pack_kernels(with_precision(to_params(state_dict, "float32"), precision, EXACT_PARTS))
 
 
 def read_matcher(path: Path) -> dict[str, Any]:
     """The file's own backbone served in training; tracking uses the base tracker's."""
-    shapes = traces.shapes(matcher.parameter_shapes)
+    shapes = programs.shapes(matcher.parameter_shapes)
     return to_params(read_checkpoint("keep_track", path, shapes, r"feature_extractor\."), "float32")
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from protrack_jax import traces
+from protrack_jax.engine import programs
 from protrack_jax.models.sam2.network import UNUSED_KEYS, Sam2
 from protrack_jax.weights import hub
 from protrack_jax.weights.state_dict import check_finite, check_keys, read_state_dict, to_params
@@ -23,6 +23,6 @@ def load_sam2(checkpoint: Path | None, precision: str) -> dict[str, Any]:
     """The pinned weights from the hub, or a file with the same keys."""
     state_dict = read_state_dict(checkpoint or hub.download(REPO, REVISION))
     if checkpoint:
-        check_keys(state_dict, traces.shapes(parameter_shapes), checkpoint, REPO, UNUSED_KEYS)
+        check_keys(state_dict, programs.shapes(parameter_shapes), checkpoint, REPO, UNUSED_KEYS)
         check_finite(state_dict, checkpoint)
     return to_params(state_dict, precision)

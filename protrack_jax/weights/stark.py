@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from protrack_jax import traces
+from protrack_jax.engine import programs
 from protrack_jax.models.stark.design import DESIGNS, Design
 from protrack_jax.models.stark.network import parameter_shapes
 from protrack_jax.weights import state_dict as state_dicts
@@ -26,11 +26,11 @@ def read_stark(name: str, checkpoint: Path | None) -> tuple[Design, dict[str, An
                 *(checkpoint, design.backbone, name),
             )
         state_dict = state_dicts.to_state_dict(params)
-        shapes = traces.shapes(parameter_shapes, design)
+        shapes = programs.shapes(parameter_shapes, design)
         state_dicts.check_keys(state_dict, shapes, checkpoint, name)
         state_dicts.check_finite(state_dict, checkpoint)
     else:
         design = DESIGNS[name]
-        shapes = traces.shapes(parameter_shapes, design)
+        shapes = programs.shapes(parameter_shapes, design)
         state_dict = read_checkpoint(name, checkpoint, shapes, _UNUSED)
     return design, state_dicts.to_params(state_dict, "float32")

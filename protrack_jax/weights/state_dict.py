@@ -11,7 +11,7 @@ import safetensors.numpy
 from flax import traverse_util
 
 from protrack_jax.errors import InputError
-from protrack_jax.weights.likeness import looks_like
+from protrack_jax.weights.identify import looks_like
 from protrack_jax.weights.torch_file import is_torch_file, read_torch_file
 
 StateDict = dict[str, np.ndarray]
@@ -75,8 +75,8 @@ def check_keys(
     if faults := _key_faults(state_dict, expected, unused):
         other = looks_like(state_dict)
         is_other = other and other != looks_like(to_state_dict(expected))
-        likeness = f"; it looks like {other}" if is_other else ""
-        raise InputError(f"{path} is not a checkpoint of {model}{likeness}; keys: {faults}")
+        hint = f"; it looks like {other}" if is_other else ""
+        raise InputError(f"{path} is not a checkpoint of {model}{hint}; keys: {faults}")
 
 
 def _key_faults(

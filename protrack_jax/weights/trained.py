@@ -2,7 +2,6 @@
 
 import json
 import logging
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,17 +9,11 @@ import jax
 import numpy as np
 
 from protrack_jax.errors import InputError
-from protrack_jax.io.atomic import write_atomically
 from protrack_jax.models.stark.design import Design
 
 FORMAT_VERSION = 1
 SUMMARY = "training.json"
 CHECKPOINTS = "checkpoints"
-
-
-def write_summary(folder: Path, summary: Mapping[str, Any]) -> None:
-    versioned = {"format_version": FORMAT_VERSION, **summary}
-    write_atomically(folder / SUMMARY, json.dumps(versioned, indent=2))
 
 
 def read_summary(folder: Path) -> dict[str, Any]:

@@ -52,7 +52,8 @@ class LayoutsTest(FolderTest):
         thermal = numbered_images(self.tmp / "s/infrared", "i%d.JPG", range(8, 12))
         write(self.tmp / "s/visible/._v998.jpg", "")
         self.assertEqual(
-            self.read("lasher")["s"].open_frames().paths, {"color": color, "thermal": thermal}
+            [tuple(moment.names.values()) for moment in self.read("lasher")["s"].open_frames()],
+            list(zip(color, thermal, strict=True)),
         )
         (self.tmp / "s/infrared/i9.JPG").unlink()
         with self.assertRaisesRegex(InputError, "infrared has 3 images for 4 annotation rows"):
@@ -63,7 +64,9 @@ class LayoutsTest(FolderTest):
         write(self.tmp / "test/s/absent_label.txt", [0, 0, 1, 0, 1])
         color = numbered_images(self.tmp / "test/s/vis_imgs", "frame%04d.bmp", range(17, 22))
         numbered_images(self.tmp / "test/s/event_imgs", "frame%04d.bmp", range(17, 22))
-        self.assertEqual(self.read("visevent")["s"].open_frames().paths["color"], color[2:])
+        self.assertEqual(
+            [m.names["color"] for m in self.read("visevent")["s"].open_frames()], color[2:]
+        )
         for rows in (BOX * 3, "1,1,1,1\n" * 2 + BOX * 3):  # from there, or padded in front
             results = write(self.tmp / "results/s.txt", rows).parent
             report = score(BENCHMARKS["visevent"].open(self.tmp), results)

@@ -124,7 +124,7 @@ class TrainingSetsTest(FolderTest):
         (trackingnet, "TRAIN_11/frames/a1/7.jpg", "lacks image 7"),
         (got10k, "full_data/train/GOT-10k_Train_000001/00000002.jpg", "21 images for 22"),
         (coco, "images", "no folder train2017"),
-        (coco, "images/train2017/000000000009.jpg", "000000000009.jpg: No such file"),
+        (coco, "images/train2017/000000000009.jpg", "000000000009.jpg is missing"),
     )
     def test_what_is_missing_is_named(self, layout, missing, message):
         layout(self.tmp)

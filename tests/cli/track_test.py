@@ -29,9 +29,10 @@ class TrackTest(parameterized.TestCase):
         support.save_frames(self.root / "depth", self.images[..., 0].astype(np.uint16))
 
     def track(self, flags=""):
-        usual = "track --color color --box 10,20,12,12 --out out --tracker spot"
+        usual = {"--color": "color", "--box": "10,20,12,12", "--out": "out", "--tracker": "spot"}
+        usual = [f"{flag}={value}" for flag, value in usual.items() if flag not in flags.split()]
         with contextlib.redirect_stderr(io.StringIO()) as errors:
-            status = main(f"{usual} {flags}".split())
+            status = main(["track", *usual, *flags.split()])
         return status, errors.getvalue()
 
     def rows(self):
@@ -89,6 +90,9 @@ class TrackTest(parameterized.TestCase):
         ("--depth depth", r"unequal.*\(color\) has 30.*\(depth\) has 29.*--frames 29"),
         ("--box 5,5,0,0", "is empty"),
         ("--box -50,5,10,10", "outside the 96×64 frame"),
+        ("--box 5,5,1e20,1e20", "times as large as the frame"),
+        ("--box 5,5,9,9 --box 6,6,9,9", "--box is given twice"),
+        ("--depth depth --depth color", "--depth is given twice"),
         ("--lam 1.2", r"\[0, 1\]"),
         ("--lam -0.1", r"\[0, 1\]"),
         ("--lam much", "give a number"),
@@ -179,10 +183,10 @@ class TrackTest(parameterized.TestCase):
         support.save_frames(self.root / "color", self.images)
         self.assertEqual((self.track()[0], files()["video.mp4"]), (0, before["video.mp4"]))
         support.save_frames(self.root / "color", np.roll(self.images, 3, axis=1))
-        self.track()
-        self.assertCountEqual(
-            [path.name for path in self.root.glob("out/*")], ["boxes.csv", "run.json"]
-        )
+        before = files()
+        self.assertEqual((self.track()[0], files()), (1, before))
+        self.track("--overwrite")
+        self.assertCountEqual(files(), ["boxes.csv", "run.json"])
         self.assertNotEqual(files()["boxes.csv"], before["boxes.csv"])
 
     def test_other_weights_at_the_same_path_are_other_settings(self):
@@ -201,7 +205,7 @@ class TrackTest(parameterized.TestCase):
         code = (
             "import sys, protrack_jax.cli.main, protrack_jax.cli.track, protrack_jax.cli.demo\n"
             "assert 'jax' not in sys.modules\n"
-            "import protrack_jax.tracking_job, protrack_jax.trackers.sam2\n"
+            "import protrack_jax.api.folder, protrack_jax.trackers.sam2\n"
             "assert not {'tensorflow_datasets', 'torch', 'orbax.checkpoint'} & set(sys.modules)"
         )
         self.assertEqual(subprocess.run([sys.executable, "-c", code]).returncode, 0)

@@ -32,7 +32,7 @@ class TraxTest(FolderTest):
         super().setUp()
         self.data = small_download("depthtrack", self.tmp / "sequences")
         source = ["--benchmark", "depthtrack", "--manual_dir", self.data]
-        with toy.registered(), mock.patch.object(plots, "save"):
+        with toy.registered(), mock.patch.object(plots, "rendered", return_value={}):
             self.succeed(
                 "evaluate", *source, "--tracker=toy", "--lam=.3", "--out", self.tmp / "own"
             )

@@ -69,12 +69,12 @@ class BuildersTest(FolderTest):
                 vars(ours) | {"open_frames": 0}, vars(theirs) | {"open_frames": 0}
             )
             stored, source = ours.open_frames(), theirs.open_frames()
-            self.assertEqual(
-                (len(stored), stored.fingerprint()), (len(source), source.fingerprint())
-            )
-            for index in range(len(source)):
-                self.assertEqual(stored.encoded(index), source.encoded(index))
-            np.testing.assert_equal(stored.images(1), source.images(1))
+            self.assertEqual(len(stored), len(source))
+            if not original.settings:  # a generated scene has no files
+                self.assertEqual(stored.fingerprint(), source.fingerprint())
+                self.assertEqual([m.fetch() for m in stored], [m.fetch() for m in source])
+            for index in range(len(source)) if original.settings else [1]:
+                np.testing.assert_equal(stored.images(index), source.images(index))
 
     @needs_shared
     @parameterized.parameters(*REAL)
@@ -101,7 +101,9 @@ class BuildersTest(FolderTest):
             frames, names = sequence.open_frames(), expected[sequence.name.split("-")[0]]
             self.assertEqual((len(frames), len(sequence.boxes)), (len(names), len(names)))
             for index in (0, len(names) // 2, len(names) - 1):
-                for data, ending in zip(frames.encoded(index).values(), names[index], strict=True):
+                for data, ending in zip(
+                    frames.moment(index).fetch().values(), names[index], strict=True
+                ):
                     self.assertTrue(data.endswith(ending), ending)
         if name == "otb2015":
             self.assertContainsSubset({"Jogging-1", "Jogging-2", "Human4-2"}, built.sequences)

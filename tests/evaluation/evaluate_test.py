@@ -13,13 +13,8 @@ import scipy.io
 from absl.testing import parameterized
 
 from data_builders.__main__ import main as build
-from protrack_jax.benchmarks.generated import Recipe
 from protrack_jax.evaluation import plots
-from protrack_jax.evaluation.runs import Run
 from protrack_jax.io.box_files import read_boxes
-from protrack_jax.prompt import apply_prompt
-from protrack_jax.prompt_choice import PromptChoice
-from protrack_jax.trackers import load_tracker
 from tests.benchmarks.downloads import FolderTest, clip, small_download, write
 from tests.evaluation import toy
 
@@ -33,7 +28,9 @@ class EvaluateTest(FolderTest):
     def setUp(self):
         super().setUp()
         self.enter_context(toy.registered())
-        self.enter_context(mock.patch.object(plots, "save"))  # slow, and tested with the figures
+        self.enter_context(
+            mock.patch.object(plots, "rendered", return_value={})
+        )  # slow, and tested with the figures
         self.data, self.out = self.tmp / "data", self.tmp / "out"
 
     def words(self, benchmark="clips", *more, out=None):
@@ -135,14 +132,6 @@ class EvaluateTest(FolderTest):
         (cell,) = scipy.io.loadmat(self.out / "results/toy/seq0_toy.mat")["results"].ravel()
         np.testing.assert_allclose(cell["res"].item(), expected, atol=1e-3)
 
-    def test_blending_synthetic_frames_beforehand_changes_no_pixel(self):
-        split = Recipe(0, 1, 3).open()
-        for name, read in split.sequences.items():
-            frame = Run(split, load_tracker("toy"), PromptChoice(lam=(0.2,))).open_frames(name)(1)
-            expected = apply_prompt(**read().open_frames().images(1), lam=0.2).reshape(-1, 3)
-            np.testing.assert_allclose(frame.pixels["color"].astype(int), expected, atol=1)
-            self.assertLess((frame.pixels["color"] != expected).mean(), 0.01)
-
     def test_a_first_box_alone_is_tracked_but_not_scored(self):
         self.clips(6, 7)
         write(self.data / "clip1/groundtruth.txt", "20,20,9,9\n")
@@ -199,7 +188,7 @@ class EvaluateTest(FolderTest):
     def test_another_programs_files_are_not_overwritten(self):
         self.clips(4)
         write(self.out / "scores.json", "mine")
-        self.fail_with("scores.json from another program", *self.words())
+        self.fail_with("scores.json is from another program", *self.words())
         self.assertEqual((self.out / "scores.json").read_text(), "mine")
 
     def test_a_name_cannot_lead_outside_out(self):

@@ -7,9 +7,8 @@ from unittest import mock
 
 import jax.numpy as jnp
 
-from protrack_jax import boxes, crop, rare
-from protrack_jax.tracker import Estimate, Tracker, TrackerSpec
-from protrack_jax.tracker_names import TRACKER_MODULES
+from protrack_jax.core import Estimate, Tracker, TrackerSpec, boxes, control, crop
+from protrack_jax.trackers.names import TRACKER_MODULES
 
 _CELLS = 24
 
@@ -32,7 +31,7 @@ def _build(config):
         likeness = jnp.exp(-((crop.crop(frame, window, _CELLS) - color) ** 2).mean(axis=-1) / 900)
         weights, cells = likeness + 1e-3, jnp.arange(_CELLS) + 0.5
         middle = jnp.stack([weights.sum(0) @ cells, weights.sum(1) @ cells]) / weights.sum()
-        size = rare.when(age % 7 == 6, lambda: box[2:] + 0.25, box[2:])
+        size = control.if_per_lane(age % 7 == 6, lambda: box[2:] + 0.25, box[2:])
         found = boxes.around(window[:2] + middle * window[2:] / _CELLS, size)
         return Estimate(found, likeness.max(), window, likeness)
 

@@ -11,9 +11,10 @@ from absl.testing import parameterized
 
 from data_builders.__main__ import main as build
 from protrack_jax.benchmarks import BENCHMARKS, built
+from protrack_jax.engine.resume import Carries
 from protrack_jax.evaluation import plots
+from protrack_jax.io.out_folder import OutFolder
 from protrack_jax.io.video import Video
-from protrack_jax.resume import Carries
 from protrack_jax.training.folder import TrainingFolder
 from protrack_jax.training.stages import TrainState
 from protrack_jax.weights import trained
@@ -37,7 +38,7 @@ class Faults(FolderTest):
     def setUp(self):
         super().setUp()
         self.enter_context(toy.registered())
-        self.enter_context(mock.patch.object(plots, "save"))
+        self.enter_context(mock.patch.object(plots, "rendered", return_value={}))
         self.data, self.whole, self.out = self.tmp / "data", self.tmp / "whole", self.tmp / "out"
 
     def kills(self, words, module="protrack_jax"):
@@ -170,11 +171,11 @@ class TrainTest(Faults):
 
     def test_a_full_disk_keeps_the_last_checkpoint(self):
         state = TrainState({"w": np.random.default_rng(0).random(10_000)}, {"count": np.ones(1)})
-        with TrainingFolder(self.out, {}) as folder:
+        with OutFolder(self.out) as out, TrainingFolder(out, {}) as folder:
             folder.save(1, state)
             with full_disk(5000), self.assertRaisesRegex(OSError, "checkpoints/2.*free space"):
                 folder.save(2, state)
-        with TrainingFolder(self.out, {}) as folder:
+        with OutFolder(self.out) as out, TrainingFolder(out, {}) as folder:
             self.assertEqual(folder.step, 1)
             np.testing.assert_equal(folder.restore("params", state.params), state.params)
             folder.save(2, state)

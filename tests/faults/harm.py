@@ -10,9 +10,6 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from unittest import mock
-
-import jax
 
 ROOT = Path(__file__).parents[2]
 
@@ -50,12 +47,11 @@ def remains_of_kills(process, folder, count):
 def full_disk(file_bytes):
     """No file of this process can grow beyond this size. Python ignores the signal for it."""
     usual = resource.getrlimit(resource.RLIMIT_FSIZE)
-    with mock.patch.object(jax._src.compilation_cache, "put_executable_and_time"):
-        resource.setrlimit(resource.RLIMIT_FSIZE, (file_bytes, usual[1]))
-        try:
-            yield
-        finally:
-            resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (file_bytes, usual[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
 
 
 def peak_memory(process):

@@ -29,7 +29,7 @@ class BoxFilesTest(parameterized.TestCase):
         ("clean", "10.5,20,30,40.25\nnan,nan,nan,nan\n-1,2,3,4\n"),
         ("mixed_separators", "10.5, 20\t30 40.25\nNaN,NaN\tNaN,NaN\n-1,2\t3,4"),
         ("windows", "\ufeff10.5,20,30,40.25\r\nnan,nan,nan,nan\r\n-1,2,3,4\r\n\r\n"),
-        ("empty_rows", "\n10.5,20,30,40.25,,\n,,,\nnan,nan,nan,nan\n\n-1,2,3,4"),
+        ("empty_rows", "\n10.5,20,30,40.25,,\n \nnan,nan,nan,nan\n\n-1,2,3,4"),
         ("title_and_header", "Run 12\n\nX,Y,W,H\n10.5,20,30,40.25\nnan,nan,nan,nan\n-1,2,3,4"),
         ("dated_title", "2024-03-05\nx,y,w,h\n10.5,20,30,40.25\nnan,nan,nan,nan\n-1,2,3,4"),
         ("named_columns", "n,width,height,x,y\na,30,40.25,10.5,20\n1,nan,nan,nan,nan\n2,3,4,-1,2"),
@@ -42,6 +42,31 @@ class BoxFilesTest(parameterized.TestCase):
             "notes",
             'x,y,w,h,note\n10.5,20,30,40.25,"in a car, at far left"\nnan,nan,nan,nan,\n-1,2,3,4,',
         ),
+        ("pandas", "x,y,w,h\n10.5,20,30,40.25\n,,,\n-1,2,3,4"),
+        ("pandas_index", ",x,y,w,h\n0,10.5,20,30,40.25\n1,,,,\n2,-1,2,3,4"),
+        ("pandas_tabs", "10.5\t20\t30\t40.25\n\t\t\t\n-1\t2\t3\t4"),
+        ("pandas_spaces", "10.5 20 30 40.25\n   \n-1 2 3 4"),
+        ("spacer_above_the_header", "Run 12,,,\n,,,\nx,y,w,h\n10.5,20,30,40.25\n,,,\n-1,2,3,4"),
+        (
+            "title_of_four_words",
+            "Ground truth of Bolt\n10.5 20 30 40.25\nnan nan nan nan\n-1 2 3 4",
+        ),
+        *(
+            (header, f"{header}\n10.5,20,40.5,60.25\n,,,\n-1,2,2,6")
+            for header in (
+                "x0,y0,x1,y1",
+                "X1,Y1,X2,Y2",
+                "xtl,ytl,xbr,ybr",
+                "x_min,y_min,x_max,y_max",
+                "# format: left, top, right, bottom",
+            )
+        ),
+        *(
+            (header, f"{header}\n25.5,40.125,30,40.25\n,,,\n0.5,4,3,4")
+            for header in ("cx,cy,w,h", "x center,y center,width,height")
+        ),
+        ("rows_first", "ymin,xmin,height,width\n20,10.5,40.25,30\n,,,\n2,-1,4,3"),
+        ("mot", "bb_left,bb_top,bb_width,bb_height\n10.5,20,30,40.25\n,,,\n-1,2,3,4"),
         ("code_fence", "```csv\n10.5,20,30,40.25\nnan,nan,nan,nan\n-1,2,3,4\n```\n"),
         ("exponents", "1.05e+01 2e1 3E1 4.025e1\nnan nan nan nan\n-1 +2 3. 4"),
     )
@@ -60,8 +85,13 @@ class BoxFilesTest(parameterized.TestCase):
         ("1,5;2,5;3;4\n1.200,5;2;3;4\n", "line 2"),
         ("1,5;2,5;3;4\n1,5;2;3;4\n1,5;2;3\n", "line 3"),
         ("x,y,w,h,score\n1,200.5,2,3,4,1\n", "line 2"),
-        ("# x1 y1 x2 y2\n1 2 3 4\n", "corners"),
-        ("x1,y1,x2,y2\n1,2,3,4\n", "corners"),
+        ("x1,y1,x2,y2,x3,y3,x4,y4\n1,2,3,2,3,4,1,4\n", "four corners"),
+        ("row,col,rows,cols\n1,2,3,4\n", "line 1.*columns"),
+        ("x y x_end y_end\n1 2 3 4\n", "line 1.*columns"),
+        ("links;oben;rechts;unten\n1;2;3;4\n", "line 1.*columns"),
+        ("0,1,2,3\n1,2,3,4\n", "pandas"),
+        ("Run 12\n,,,\n1,2,3,4\n", "first row in doubt"),
+        ("1,,2,3,4\n", "line 1"),
     )
     def test_names_the_cause(self, text, cause):
         with self.assertRaisesRegex(InputError, f"boxes.txt.*{cause}"):
@@ -104,6 +134,9 @@ class BoxFilesTest(parameterized.TestCase):
     @parameterized.parameters(
         ("1,2,3,4", 7),
         ("x y w h\n9 9 9 9\nnan nan nan nan\n1 2 3 4", 2),
+        ("x,y,w,h\n,,,\n9,9,9,9\n,,,\n1,2,3,4", 3),
+        (",,,\n1,2,3,4", 1),
+        ("frame,x,y,w,h\n5,,,,\n,,,,\n6,1,2,3,4", 6),
         ("frame,x,y,w,h,score\n5,9,9,9,9,1\n6,1,2,3,4,1", 6),
     )
     def test_the_first_box_from_a_file(self, text, start):

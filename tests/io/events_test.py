@@ -36,7 +36,7 @@ def text(events, row="{0:.6f} {1:.0f} {2:.0f} {3:.0f}\n"):
 
 
 def pictures(events, color=COLOR, **options):
-    return [load()["event"] for load in Recording({"color": color, "event": events}, **options)]
+    return [m.images()["event"] for m in Recording({"color": color, "event": events}, **options)]
 
 
 class EventsTest(FolderTest):
@@ -76,6 +76,16 @@ class EventsTest(FolderTest):
         header = "frame,timestamp [s],file\n" if row.startswith("{n}") else ""
         content = header + "".join(row.format(n=n, t=t) for n, t in enumerate(TIMES))
         np.testing.assert_allclose(event_files.read_times(self.saved(content)), TIMES)
+
+    @parameterized.parameters(
+        't\n0\n0.04\n""\n0.12\n0.16\n0.2\n',
+        "0\n0.04\n\n0.12\n0.16\n0.2\n",
+        "frame,t\n0,0\n1,0.04\n2,\n3,0.12\n4,0.16\n5,0.2\n",
+        "0 a.png\n0.04 b.png\n c.png\n0.12 d.png\n0.16 e.png\n0.2 f.png\n",
+    )
+    def test_an_empty_time_shifts_no_frame(self, content):
+        with self.assertRaisesRegex(InputError, "times.csv: frame 2 has no time"):
+            pictures(self.saved(text(EVENTS)), times=self.saved(content, "times.csv"))
 
     @parameterized.parameters((1, 0), (1e6, 0), (1e6, 1.6e15), (1e9, 1.6e18))
     def test_a_frame_rate_counts_from_the_first_event(self, per_second, epoch):

@@ -14,12 +14,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import protrack_jax
-from protrack_jax import InputError, limits
-from protrack_jax.frame import make_frame
+from protrack_jax import InputError, errors
+from protrack_jax.core.frame import make_frame
 from protrack_jax.io.images import decode_image, frame_names
 from protrack_jax.io.recording import Recording
 from protrack_jax.io.stream import public_name
-from protrack_jax.prompt import make_prompt
+from protrack_jax.prompts.paper import make_blend
 from tests import support
 from tests.io.seeded import seeded
 
@@ -38,7 +38,7 @@ def encoded(suffix, image):
 
 
 def read(source, modality="color", **options):
-    return [load()[modality] for load in Recording({"color": source, modality: source}, **options)]
+    return [m.images()[modality] for m in Recording({"color": source, modality: source}, **options)]
 
 
 class Folder(parameterized.TestCase):
@@ -114,8 +114,8 @@ class FoldersTest(Folder):
 
     def test_a_frame_of_another_size_is_named(self):
         support.save_frames(self.tmp, [COLOR, COLOR, COLOR[:40]])
-        with self.assertRaisesRegex(InputError, "3.png of .* 64×40, and the first frame 64×48"):
-            read(self.tmp)
+        with self.assertRaisesRegex(InputError, "3.png is 64×40, and the first frame 64×48"):
+            protrack_jax.track(self.tmp, (5, 5, 20, 20), tracker="kcf")
 
     @parameterized.parameters(".jpg", ".png", ".bmp", ".tiff", ".webp", ".npy")
     def test_a_truncated_or_empty_image_is_refused(self, suffix):
@@ -137,8 +137,10 @@ class FoldersTest(Folder):
 
 class ReadingsTest(Folder):
     def dyed(self, modality, source):
-        prompt = make_prompt([modality], 1)
-        frame = make_frame(next(iter(Recording({"color": [COLOR], modality: source})))(), prompt)
+        prompt = make_blend([modality], 1)
+        frame = make_frame(
+            next(iter(Recording({"color": [COLOR], modality: source}))).images(), prompt
+        )
         return np.reshape(prompt.blend(frame.pixels, frame.levels), COLOR.shape)
 
     @parameterized.named_parameters(
@@ -229,11 +231,11 @@ class LimitsTest(Folder):
         video = support.save_video(self.tmp / "clip.avi", [COLOR] * 5)
         for limit, value in (("MAX_PIXELS", 3000), ("MAX_FRAMES", 4)):
             with (
-                mock.patch.object(limits, limit, value),
+                mock.patch.object(errors, limit, value),
                 self.assertRaisesRegex(InputError, "limit"),
             ):
                 Recording({"color": video})
-        with mock.patch.object(limits, "MAX_FRAMES", 4):
+        with mock.patch.object(errors, "MAX_FRAMES", 4):
             self.assertLen(read(video, frames=4), 4)
             with self.assertRaisesRegex(InputError, "limit of 4 frames"):
                 read(iter([COLOR] * 5))

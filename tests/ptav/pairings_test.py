@@ -9,12 +9,12 @@ from absl.testing import absltest
 
 import protrack_jax
 from protrack_jax.benchmarks.one_pass import overlap
-from protrack_jax.canvas import pad_frame
-from protrack_jax.frame import make_frame
-from protrack_jax.prompt import make_prompt
-from protrack_jax.ptav import ours, scout, siamese
+from protrack_jax.core import Estimate
+from protrack_jax.core.frame import make_frame
+from protrack_jax.engine.canvas import pad_frame
+from protrack_jax.prompts.paper import make_blend
+from protrack_jax.ptav import sam2_pairing, siamese
 from protrack_jax.ptav.pairing import Verdict
-from protrack_jax.tracker import Estimate
 from tests.support import SHARED, needs_shared
 
 load = functools.cache(protrack_jax.load_tracker)
@@ -40,11 +40,10 @@ def track_clip(name, frames):
 
 
 def checked_frames(interval, peaks, score=0.9):
-    schedule = ours.on_doubt(interval)
+    schedule = sam2_pairing.on_doubt(interval)
 
     def step(plan, peak):
-        findings = scout.Findings(peak, *[None] * 4)
-        plan, due = schedule.watch(plan, Estimate(None, score, None, None, findings))
+        plan, due = schedule.watch(plan, Estimate(None, score, None, None, match=peak))
         heard = schedule.hear(plan, Verdict(jnp.bool(True), True, None, score))
         return jax.tree.map(functools.partial(jnp.where, due), heard, plan), due
 
@@ -63,7 +62,7 @@ class ScheduleTest(absltest.TestCase):
         peaks = np.random.default_rng(0).uniform(-0.1, 0.4, 600)
         for interval, score in ((2, 0.9), (5, 0.0), (20, 0.9)):
             checks = checked_frames(interval, peaks, score)
-            self.assertBetween(len(checks), 500 / interval, 600 / interval + ours.SAVINGS)
+            self.assertBetween(len(checks), 500 / interval, 600 / interval + sam2_pairing.SAVINGS)
 
 
 class SiameseTest(absltest.TestCase):
@@ -79,9 +78,7 @@ class SiameseTest(absltest.TestCase):
         images, truth = jumping_patch()
         loaded = load("ptav_fdsst")
         verifier, params = siamese.siamese_verifier(loaded.config), loaded.params.verifier
-        first, later = (
-            pad_frame(make_frame({"color": images[k]}, make_prompt([]))) for k in (0, 9)
-        )
+        first, later = (pad_frame(make_frame({"color": images[k]}, make_blend([]))) for k in (0, 9))
         state = jax.jit(verifier.init)(params, first, np.float32(truth[0]))
         check = jax.jit(verifier.check)
         for box, passes in ((truth[9], True), (truth[0], False)):

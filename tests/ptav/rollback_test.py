@@ -7,11 +7,11 @@ from absl.testing import absltest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from protrack_jax import runner
-from protrack_jax.canvas import stack_frames
+from protrack_jax.core import Tracker
+from protrack_jax.engine.canvas import stack_frames
+from protrack_jax.engine.scan import begin, scan_chunk, scan_frames
 from protrack_jax.errors import InputError
 from protrack_jax.ptav.combinator import ptav_tracker
-from protrack_jax.tracker import Tracker
 from tests.ptav import scripted
 from tests.ptav.scripted import CORRECT, FAIL, PARAMS, PASS
 
@@ -25,7 +25,7 @@ def tracker_for(interval, lag):
 
 
 def start(tracker):
-    return runner.begin(tracker, PARAMS, scripted.frame_of((0, 0, 0)), scripted.FIRST_BOX, LENGTH)
+    return begin(tracker, PARAMS, scripted.frame_of((0, 0, 0)), scripted.FIRST_BOX, LENGTH)
 
 
 def scan(tracker, script, cuts=(LENGTH,)):
@@ -33,7 +33,7 @@ def scan(tracker, script, cuts=(LENGTH,)):
     for count in itertools.cycle(cuts):
         if not (chunk := list(itertools.islice(frames, count))):
             return np.concatenate(rows)
-        state, (boxes, scores) = runner.scan_chunk(
+        state, (boxes, scores, _) = scan_chunk(
             tracker, PARAMS, state, stack_frames(chunk, LENGTH), np.int32(len(chunk))
         )
         rows.append(np.column_stack([boxes[:, 0], scores])[: len(chunk)])
@@ -85,15 +85,16 @@ class RollbackTest(absltest.TestCase):
             verifier=scripted.VERIFIER._replace(check=check),
         )
         scan(ptav_tracker(pairing, 2), [(k, CORRECT * (k == 2), 0) for k in range(1, 7)])
-        self.assertEqual(list(map(int, tracked)), [1, 2, 3, 4, 3, 4, 5, 6])
+        # The rehearsal sees frame 0, and the correction looks at frame 2 again.
+        self.assertEqual([int(k) for k in tracked if k], [1, 2, 3, 4, 2, 3, 4, 5, 6])
 
     def test_lanes_roll_back_independently(self):
         scripts = np.random.default_rng(0).integers(0, [256, 3, 256], (3, LENGTH, 3)).tolist()
         lanes = [stack_frames(list(map(scripted.frame_of, script))) for script in scripts]
         for lag in (0, 2):
             tracker = tracker_for(2, lag)
-            one_lane = functools.partial(runner.scan_frames, tracker, PARAMS, start(tracker))
-            _, (boxes, scores) = jax.vmap(one_lane, (0, None))(
+            one_lane = functools.partial(scan_frames, tracker, PARAMS, start(tracker))
+            _, (boxes, scores, _) = jax.vmap(one_lane, (0, None))(
                 jax.tree.map(lambda *leaves: np.stack(leaves), *lanes), LENGTH
             )
             expected = [scripted.algorithms_1_to_3(script, 2, lag) for script in scripts]

@@ -10,11 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 from hypothesis import strategies as st
 
-from protrack_jax.frame import make_frame
-from protrack_jax.prompt import make_prompt
+from protrack_jax.core import Estimate, Tracker
+from protrack_jax.core.frame import make_frame
+from protrack_jax.prompts.paper import make_blend
 from protrack_jax.ptav.pairing import Pairing, PtavParams, Verdict, Verifier
 from protrack_jax.ptav.schedules import periodic
-from protrack_jax.tracker import Estimate, Tracker
 
 PASS, FAIL, CORRECT = range(3)
 PARAMS = PtavParams((), ())
@@ -26,7 +26,7 @@ scripts = st.lists(
 
 
 def frame_of(row):
-    return make_frame({"color": np.array([[row]], np.uint8)}, make_prompt([]))
+    return make_frame({"color": np.array([[row]], np.uint8)}, make_blend([]))
 
 
 def predict(model, motion):

@@ -12,12 +12,13 @@ from absl.testing import absltest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from protrack_jax import following, runner
-from protrack_jax.canvas import pad_frame
-from protrack_jax.live import LiveTracker
+from protrack_jax.api.live import LiveTracker
+from protrack_jax.engine import scan
+from protrack_jax.engine.canvas import pad_frame
+from protrack_jax.engine.live import settled_rows
 from protrack_jax.ptav import threads
 from protrack_jax.ptav.combinator import ptav_tracker
-from protrack_jax.trackers import LoadedTracker
+from protrack_jax.trackers.loading import LoadedTracker
 from tests.ptav import scripted
 from tests.ptav.scripted import PARAMS, PASS
 
@@ -28,13 +29,13 @@ tracker_for = functools.cache(lambda interval: ptav_tracker(scripted.pairing(int
 
 def two_threads(interval, **options):
     tracker = tracker_for(interval)
-    state = runner.start(tracker, PARAMS, pad_frame(FIRST), np.float32(scripted.FIRST_BOX))
-    return tracker.live(PARAMS, state, FIRST, **options)
+    state = scan.start(tracker, PARAMS, pad_frame(FIRST), np.float32(scripted.FIRST_BOX))
+    return threads.TwoThreads(tracker, PARAMS, state, FIRST, **options)
 
 
 def final_rows(live, script):
-    jobs = (functools.partial(scripted.frame_of, row) for row in script)
-    return [(row.boxes[0, 0], row.scores[0]) for row in following.settled_rows(live, jobs)]
+    rows = (row.outputs for row in settled_rows(live, map(scripted.frame_of, script)))
+    return [(row.box[0, 0], row.score[0]) for row in rows]
 
 
 def held_back(gate):
@@ -63,7 +64,7 @@ class ThreadsTest(absltest.TestCase):
         )
         live.start(np.zeros((1, 2, 3), np.uint8), scripted.FIRST_BOX)
         for index, row in enumerate(SCRIPT, 1):
-            box, score = live.update(np.array([[row]], np.uint8))
+            box, score = live.update(np.array([[row, row]], np.uint8))
             rows[index] = box[0], score
             futures.wait(list(threads._running))  # a verifier that keeps up
         live.finish()
@@ -87,7 +88,7 @@ class ThreadsTest(absltest.TestCase):
         # The checks that fell due meanwhile became one, on the newest frame.
         self.assertEqual([r.frame for r in revisions], [1, 2, 3, 4, 5, 5])
         expected = scripted.algorithms_1_to_3(script, 2, 0)[:, 0]
-        np.testing.assert_array_equal([r.box[0] for r in revisions[:5]], expected)
+        np.testing.assert_array_equal([r.output.box[0] for r in revisions[:5]], expected)
         self.assertEqual(live.settled, 6)
 
     def test_a_stuck_verifier_holds_up_nothing_and_grows_nothing(self):
@@ -120,12 +121,12 @@ class ThreadsTest(absltest.TestCase):
 
     def test_rows_before_a_failing_source_are_kept(self):
         def jobs():
-            yield from (functools.partial(scripted.frame_of, row) for row in SCRIPT[:5])
+            yield from map(scripted.frame_of, SCRIPT[:5])
             raise OSError("unplugged")
 
         rows = []
         with self.assertRaisesRegex(OSError, "unplugged"):
-            rows.extend(following.settled_rows(two_threads(1), jobs()))
+            rows.extend(settled_rows(two_threads(1), jobs()))
         self.assertLen(rows, 5)
 
     def test_a_stuck_verifier_lets_the_program_end(self):

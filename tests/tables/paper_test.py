@@ -11,8 +11,10 @@ import scipy.stats
 
 from data_builders.__main__ import main as build
 from protrack_jax.benchmarks.generated import Recipe
-from protrack_jax.benchmarks.scoring import Report
-from protrack_jax.evaluation import comparison, runs, study
+from protrack_jax.benchmarks.scoring import Scorecard
+from protrack_jax.cli.tables import main
+from protrack_jax.evaluation import runs
+from protrack_jax.paper import comparison
 from tests.benchmarks.downloads import FolderTest, clip, small_download
 from tests.evaluation import toy
 
@@ -27,10 +29,8 @@ class PaperTest(FolderTest):
 
     def make(self, name, *flags, out="out"):
         script = runpy.run_path(str(TABLES / f"{name}.py"))
-        extra = (
-            {"add_arguments": script["add_compare_flag"]} if "add_compare_flag" in script else {}
-        )
-        entry = functools.partial(study.main, script["make"], "", script["SEED"], **extra)
+        extra = {"takes": "compare"} if "curves_figure" in script else {}
+        entry = functools.partial(main, script["make"], "", script["SEED"], **extra)
         return self.succeed("--tracker", "toy", "--out", self.tmp / out, *flags, entry=entry).out
 
     def table(self, name, out="out"):
@@ -114,7 +114,7 @@ class PaperTest(FolderTest):
         base = rng.random(40)
         better = base + rng.normal(0.05, 0.02, 40)
         ours, theirs = (
-            Report(Recipe().open(), list(range(40)), {"f_score": values[:, None]}, {}, [], [])
+            Scorecard(Recipe().open(), list(range(40)), {"f_score": values[:, None]}, {}, [], [])
             for values in (better, base)
         )
         expected = scipy.stats.bootstrap([better - base], np.mean, method="percentile", rng=rng)

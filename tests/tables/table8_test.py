@@ -4,14 +4,12 @@ import json
 import runpy
 from pathlib import Path
 
-from protrack_jax.evaluation import roster, study
+from protrack_jax.cli.tables import main
 from tests.benchmarks.downloads import FolderTest, small_download
 from tests.evaluation import toy
 
 SCRIPT = runpy.run_path(str(Path(__file__).parents[2] / "tables" / "table8.py"))
-TABLE8 = functools.partial(
-    study.main, SCRIPT["make"], "", 0, add_arguments=roster.add_trackers_flag
-)
+TABLE8 = functools.partial(main, SCRIPT["make"], "", 0, takes="trackers")
 
 
 class Table8Test(FolderTest):

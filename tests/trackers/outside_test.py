@@ -70,7 +70,8 @@ class OutsideTest(FolderTest):
     def test_a_second_target_is_never_mistaken_for_the_first(self):
         session, image = protrack_jax.adapt_tracker(Recorder(BOX)).params, moving_spot(1)[0][0]
         first, _ = (session.start(image, np.array(BOX)) for _ in range(2))
-        self.assertRaisesRegex(InputError, "one target at a time", session.advance, first, 1, image)
+        self.assertTrue(np.isnan(session.advance(first, 1, image)[1]))
+        self.assertIn("one target at a time", str(session.failure))
 
     def test_a_class_in_a_file_is_evaluated_by_name(self):
         (self.tmp / "mine.py").write_text(DRIFTER_FILE)
@@ -86,7 +87,7 @@ class OutsideTest(FolderTest):
     @parameterized.parameters(
         ("nowhere:Tracker", "cannot import nowhere:Tracker.*No module named"),
         ("json:Tracker", "cannot import json:Tracker.*no attribute"),
-        ("json:JSONDecoder", r"JSONDecoder failed on a trial frame.*needs init\(image, box\)"),
+        ("json:JSONDecoder", r"JSONDecoder raised .*on a trial frame.*needs init\(image, box\)"),
     )
     def test_what_is_no_tracker_is_refused(self, reference, message):
         self.assertRaisesRegex(InputError, message, protrack_jax.load_tracker, reference)

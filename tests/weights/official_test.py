@@ -5,7 +5,7 @@ import safetensors.numpy
 from absl.testing import parameterized
 
 from protrack_jax.errors import InputError
-from protrack_jax.weights.likeness import looks_like
+from protrack_jax.weights.identify import looks_like
 from protrack_jax.weights.official import MissingCheckpoint, find_checkpoints, read_checkpoint
 from tests.support import needs_shared, temporary_folder
 from tests.trackers.stark.support import manifest

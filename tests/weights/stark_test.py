@@ -56,9 +56,9 @@ class StarkWeightsTest(parameterized.TestCase):
         self.assertRaisesRegex(
             InputError, "no weights for stark_s50", read_stark, "stark_s50", folder
         )
-        trained.write_summary(folder, {})
+        (folder / trained.SUMMARY).write_text('{"format_version": 1}')
         self.assertRaisesRegex(InputError, "no weights yet", read_stark, "stark_s50", folder)
-        trained.write_summary(folder, {"format_version": 2})
+        (folder / trained.SUMMARY).write_text('{"format_version": 2}')
         self.assertRaisesRegex(InputError, "format 2, not 1", read_stark, "stark_s50", folder)
 
     def test_an_imagenet_deit_is_fitted_to_the_crop(self):

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from protrack_jax.core import Params, TrackerSpec
 from protrack_jax.errors import InputError
-from protrack_jax.tracker import Params, TrackerSpec
 from protrack_jax.trackers.correlation.fdsst import FdsstConfig, fdsst_tracker
 from protrack_jax.trackers.correlation.kcf import KcfConfig, kcf_tracker
 

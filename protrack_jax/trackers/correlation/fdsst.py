@@ -6,9 +6,8 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from protrack_jax.boxes import Box
-from protrack_jax.frame import Frame
-from protrack_jax.tracker import Estimate, Params, Tracker
+from protrack_jax.core import CERTAIN, Estimate, Frame, Params, Tracker
+from protrack_jax.core.boxes import Box, center
 from protrack_jax.trackers.correlation import features, response, scale, translation
 from protrack_jax.trackers.correlation.settings import FilterConfig
 
@@ -47,19 +46,27 @@ def fdsst_tracker(config: FdsstConfig) -> Tracker:
         window = config.window(state.box)
         scores = translation.respond(state.translation, observe(frame, state.box))
         middle, height = response.peak(scores, window)
-        return Estimate(fit_at(state, frame, middle), height.clip(0, 1), window, scores)
+        return Estimate(_fit_at(state, frame, middle), height.clip(0, 1), window, scores)
 
-    def update(params: Params, state: FdsstState, frame: Frame, estimate: Estimate) -> FdsstState:
-        box, rate = estimate.box, config.learning_rate
+    def learn(state: FdsstState, frame: Frame, box: Box) -> FdsstState:
+        rate = config.learning_rate
         return FdsstState(
             box,
             translation.learn(observe(frame, box), label, state.translation, rate),
             scale.learn(scale.observe(frame, box), state.scale, rate),
         )
 
-    return Tracker(init, locate, update)
+    def correct(
+        params: Params, state: FdsstState, frame: Frame, box: Box, score: jax.Array
+    ) -> tuple[FdsstState, Box]:
+        box = jnp.where(score >= CERTAIN, box, _fit_at(state, frame, center(box)))
+        return learn(state, frame, box), box
+
+    return Tracker(
+        init, locate, lambda _, state, frame, found: learn(state, frame, found.box), correct
+    )
 
 
-def fit_at(state: FdsstState, frame: Frame, middle: jax.Array) -> Box:
+def _fit_at(state: FdsstState, frame: Frame, middle: jax.Array) -> Box:
     """The scale search, around a centre from the translation filter or from a verifier."""
     return scale.resized(state.scale, frame, response.in_view(middle, state.box[2:], frame))

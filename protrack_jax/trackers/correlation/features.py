@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from protrack_jax.boxes import Box, around, center
-from protrack_jax.crop import crop
-from protrack_jax.frame import Frame
+from protrack_jax.core import Frame
+from protrack_jax.core.boxes import Box, around, center
+from protrack_jax.core.crop import crop
 
 CELL = 4
 ORIENTATIONS = 9

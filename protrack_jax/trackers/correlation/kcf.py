@@ -6,10 +6,8 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from protrack_jax.boxes import Box
+from protrack_jax.core import Box, Estimate, Frame, Params, Tracker
 from protrack_jax.errors import require_range
-from protrack_jax.frame import Frame
-from protrack_jax.tracker import Estimate, Params, Tracker
 from protrack_jax.trackers.correlation import features, response
 from protrack_jax.trackers.correlation.settings import FilterConfig
 

@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from protrack_jax.boxes import Box, around
-from protrack_jax.frame import Frame
+from protrack_jax.core import Frame
+from protrack_jax.core.boxes import Box, around
 
 T = TypeVar("T")
 _STEPS = 8  # the peak is found to an eighth of a cell

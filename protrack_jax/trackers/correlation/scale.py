@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from protrack_jax.boxes import Box, around, center
-from protrack_jax.frame import Frame
+from protrack_jax.core import Frame
+from protrack_jax.core.boxes import Box, around, center
 from protrack_jax.trackers.correlation import features, response
 
 REGULARIZATION = 1e-2

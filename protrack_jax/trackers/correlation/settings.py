@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from protrack_jax.boxes import Box, around, center
+from protrack_jax.core.boxes import Box, around, center
 from protrack_jax.errors import require_range
 
 

@@ -4,18 +4,16 @@ A mask's centre moves with every limb and every cell that it gains or loses. A s
 filter, which learns slowly from the boxes themselves, sees where the target's texture has gone.
 """
 
-import functools
-from typing import NamedTuple
+import dataclasses
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from protrack_jax import boxes
-from protrack_jax.boxes import Box
-from protrack_jax.frame import Frame
-from protrack_jax.tracker import ABSENT_BELOW, Estimate, Params, State, Tracker
-from protrack_jax.trackers.correlation import features, response, translation
+from protrack_jax.core import ABSENT_BELOW, Box, Frame, Params, Wrapper, boxes
+from protrack_jax.trackers.correlation import features, response
+from protrack_jax.trackers.correlation.translation import LinearFilter, fit
 
 CELLS = 20
 PADDING = 0.7  # around the box, in units of its side
@@ -27,49 +25,29 @@ _BELL = np.exp(-8 * ((np.arange(CELLS) + 0.5 - CELLS / 2) * (1 + PADDING) / CELL
 _NEARNESS = np.outer(_BELL, _BELL).astype(np.float32)
 
 
-class SteadyState(NamedTuple):
-    tracker: State
-    texture: translation.LinearFilter
+@dataclasses.dataclass(frozen=True)
+class Steadier(Wrapper):
+    """Its state is the filter, and its notes are the shift and what the filter saw."""
 
+    def init(self, params: Params, frame: Frame, box: Box) -> LinearFilter:
+        return fit(_observe(frame, box), _LABEL)
 
-class _Findings(NamedTuple):
-    own: Estimate  # the tracker's
-    shift: jax.Array
-    seen: jax.Array
+    def adjust(
+        self, params: Params, own: LinearFilter, frame: Frame, box: Box, score: jax.Array
+    ) -> tuple[Box, Any]:
+        seen = _observe(frame, box)
+        place, peak = response.peak(own.respond(seen) * _NEARNESS, boxes.padded(box, PADDING))
+        pull = PULL * (peak / CLEAR_PEAK).clip(0, 1) * (score >= ABSENT_BELOW)
+        shift = jnp.pad(pull * (place - boxes.center(box)), (0, 2))
+        return box + shift, (shift, seen)
 
+    def unadjust(self, box: Box, inner: Box, notes: Any) -> Box:
+        return box - notes[0]  # `inner` but for its last bit, on which stored runs depend
 
-def steadied(tracker: Tracker) -> Tracker:
-    """The tracker with its boxes nudged. It goes on from its own, as it would alone."""
-    return Tracker(
-        functools.partial(_init, tracker),
-        functools.partial(_locate, tracker),
-        functools.partial(_update, tracker),
-    )
-
-
-def _init(tracker: Tracker, params: Params, frame: Frame, box: Box) -> SteadyState:
-    texture = translation.fit(_observe(frame, box), _LABEL)
-    return SteadyState(tracker.init(params, frame, box), texture)
-
-
-def _locate(tracker: Tracker, params: Params, state: SteadyState, frame: Frame) -> Estimate:
-    own = tracker.locate(params, state.tracker, frame)
-    seen = _observe(frame, own.box)
-    scores = state.texture.respond(seen) * _NEARNESS
-    place, peak = response.peak(scores, boxes.padded(own.box, PADDING))
-    pull = PULL * (peak / CLEAR_PEAK).clip(0, 1) * (own.score >= ABSENT_BELOW)
-    shift = jnp.pad(pull * (place - boxes.center(own.box)), (0, 2))
-    return own._replace(box=own.box + shift, reuse=_Findings(own, shift, seen))
-
-
-def _update(
-    tracker: Tracker, params: Params, state: SteadyState, frame: Frame, estimate: Estimate
-) -> SteadyState:
-    own, shift, seen = estimate.reuse
-    own = own._replace(box=estimate.box - shift, score=estimate.score)
-    rate = RATE * (estimate.score >= ABSENT_BELOW)
-    texture = response.mix(state.texture, translation.fit(seen, _LABEL), rate)
-    return SteadyState(tracker.update(params, state.tracker, frame, own), texture)
+    def learn(
+        self, own: LinearFilter, frame: Frame, box: Box, score: jax.Array, notes: Any
+    ) -> LinearFilter:
+        return response.mix(own, fit(notes[1], _LABEL), RATE * (score >= ABSENT_BELOW))
 
 
 @jax.jit  # so `init` and `locate` share one trace

@@ -4,9 +4,9 @@ import dataclasses
 import functools
 from pathlib import Path
 
+from protrack_jax.core import TrackerSpec
+from protrack_jax.engine.device import resolve_precision
 from protrack_jax.models.discriminative.network import DESIGNS
-from protrack_jax.runtime import resolve_precision
-from protrack_jax.tracker import TrackerSpec
 from protrack_jax.trackers.discriminative import keeptrack
 from protrack_jax.trackers.discriminative.config import (
     ATOM,
@@ -16,11 +16,11 @@ from protrack_jax.trackers.discriminative.config import (
     KeepTrackConfig,
     Recipe,
 )
-from protrack_jax.trackers.discriminative.tracker import Model, build, moved
+from protrack_jax.trackers.discriminative.tracker import Model, build
 from protrack_jax.weights import discriminative as weights
 from protrack_jax.weights.official import find_checkpoints
 
-__all__ = ["SPECS", "DiscriminativeConfig", "moved"]
+__all__ = ["SPECS", "DiscriminativeConfig"]
 
 
 def _load(name: str, config: DiscriminativeConfig, checkpoint: Path | None) -> Model:

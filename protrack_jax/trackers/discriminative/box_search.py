@@ -6,8 +6,7 @@ from typing import Literal, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from protrack_jax import boxes
-from protrack_jax.boxes import Box
+from protrack_jax.core import Box, boxes
 
 _RANDOM_STARTS, _AVERAGED = 9, 3
 _CENTER_JITTER, _SIZE_JITTER = 0.1, 0.5  # whole ranges, in target sides

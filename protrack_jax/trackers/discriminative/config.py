@@ -3,9 +3,9 @@
 import dataclasses
 from typing import Literal, NamedTuple
 
+from protrack_jax.engine.device import Precision
 from protrack_jax.errors import InputError, require_range
 from protrack_jax.models.discriminative.classifier import STRIDE
-from protrack_jax.runtime import Precision
 
 LEAST_MEMORY = 32  # room for the first frame's samples, and for some more
 

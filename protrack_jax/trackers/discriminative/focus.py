@@ -6,8 +6,7 @@ from collections.abc import Callable
 import jax
 import jax.numpy as jnp
 
-from protrack_jax import boxes, rare, usual
-from protrack_jax.boxes import Box
+from protrack_jax.core import Box, boxes, control
 from protrack_jax.models.discriminative.iou_net import REACH, STRIDES, Levels
 from protrack_jax.trackers.discriminative.box_search import Climb, unclimbed
 
@@ -40,8 +39,8 @@ def climb_nearby_first(
         return ((found.low >= jnp.stack(lows)) & (found.high <= jnp.stack(highs))).all()
 
     start = unclimbed(starts)
-    nearby = usual.when(is_exact(start), lambda: climb(parts, jnp.stack(origins)), start)
-    return rare.when(~is_exact(nearby), everywhere, nearby)
+    nearby = control.if_any_lane(is_exact(start), lambda: climb(parts, jnp.stack(origins)), start)
+    return control.if_per_lane(~is_exact(nearby), everywhere, nearby)
 
 
 def _part(

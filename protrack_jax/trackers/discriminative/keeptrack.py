@@ -6,12 +6,9 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from protrack_jax import rare, usual
-from protrack_jax.boxes import Box
-from protrack_jax.frame import Frame
+from protrack_jax.core import ABSENT_BELOW, Box, Estimate, Frame, Tracker, control
 from protrack_jax.models.discriminative.classifier import STRIDE
 from protrack_jax.models.discriminative.matcher import WIDTH, Matcher, Peaks
-from protrack_jax.tracker import ABSENT_BELOW, Estimate, Tracker
 from protrack_jax.trackers.discriminative import candidates, patches
 from protrack_jax.trackers.discriminative.candidates import Candidates
 from protrack_jax.trackers.discriminative.config import PRDIMP, KeepTrackConfig
@@ -19,8 +16,8 @@ from protrack_jax.trackers.discriminative.peaks import Choice
 from protrack_jax.trackers.discriminative.tracker import (
     Discriminative,
     DiscriminativeState,
+    EncodedCrop,
     Model,
-    Sighting,
 )
 
 _EARLY_FRAMES = 8  # until then, the highest peak is taken for the original target
@@ -58,14 +55,14 @@ class KeepTrack:
         seen = self._base.look(model, state.base, frame, self._search_side(state))
         before, (cells, now) = state.candidates, self._peaks(model.matching, seen, frame)
         continued = before.peaks.real.any() & now.real.any()
-        likelihood = usual.when(
+        likelihood = control.if_any_lane(
             continued & ~candidates.is_obvious(before.peaks, now),
             lambda: model.matching.assign(before.peaks, now),
             jnp.eye(len(cells)),
         )
         followed = candidates.follow(before, now, likelihood)
         found = followed.is_target.any()
-        current, choice = rare.select(
+        current, choice = control.select(
             continued,
             (followed, Choice(cells[followed.is_target.argmax()], found, found, jnp.bool(False))),
             (
@@ -93,20 +90,26 @@ class KeepTrack:
     ) -> KeepTrackState:
         found = estimate.reuse.choice.found
         sides = jnp.roll(state.sides, 1).at[0].set(self._search_side(state))
-        replaced = (estimate.box != state.base.box).any()  # else a lost target's box would stay
         return KeepTrackState(
             self._base.update(model, state.base, frame, estimate),
             estimate.reuse.candidates,
             jnp.where(found, sides, state.sides),
-            jnp.where(found | replaced, 0, state.missed + 1),
+            jnp.where(found, 0, state.missed + 1),
         )
+
+    def correct(
+        self, model: Model, state: KeepTrackState, frame: Frame, box: Box, score: jax.Array
+    ) -> tuple[KeepTrackState, Box]:
+        """The peak that it took for the target may have been a distractor, so all are dropped."""
+        none = jax.tree.map(jnp.zeros_like, state.candidates)
+        return KeepTrackState(state.base._replace(box=box), none, state.sides, jnp.int32(0)), box
 
     def _search_side(self, state: KeepTrackState) -> jax.Array:
         plain = patches.search_side(state.base.box, self.config.search_factor)
         lost = (state.missed > 0) & (state.sides[0] > 0)
         return jnp.where(lost, side_when_lost(state.sides, state.missed), plain)
 
-    def _peaks(self, matcher: Matcher, seen: Sighting, frame: Frame) -> tuple[jax.Array, Peaks]:
+    def _peaks(self, matcher: Matcher, seen: EncodedCrop, frame: Frame) -> tuple[jax.Array, Peaks]:
         above, count = self.config.candidate_above, self.config.max_candidates
         cells, heights = candidates.local_peaks(seen.scores, above, count)
         points = seen.window[:2] + (seen.window[2:] - 1) * cells / (len(seen.scores) - 1)
@@ -124,4 +127,4 @@ def side_when_lost(sides: jax.Array, missed: jax.Array) -> jax.Array:
 
 def build(config: KeepTrackConfig) -> Tracker:
     parts = KeepTrack(config)
-    return Tracker(parts.init, parts.locate, parts.update)
+    return Tracker(parts.init, parts.locate, parts.update, parts.correct)

@@ -7,8 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from protrack_jax import boxes
-from protrack_jax.boxes import Box
+from protrack_jax.core import Box, boxes
 from protrack_jax.models.discriminative.classifier import (
     FILTER_SIDE,
     STRIDE,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from protrack_jax import rare
+from protrack_jax.core import control
 
 _FIRST_FRAME_SHARE = 0.25  # of all weight, at least
 
@@ -68,7 +68,7 @@ def remember(
     )
     recency = jnp.where(1 - later_share < _FIRST_FRAME_SHARE, floored, recency)
 
-    recency, newest = rare.select(wanted, (recency, slot), (memory.recency, memory.newest))
+    recency, newest = control.select(wanted, (recency, slot), (memory.recency, memory.newest))
     slot = jnp.where(wanted, slot, slots)  # a write beyond the end is dropped, and copies nothing
     return Memory(
         memory.samples.at[slot].set(sample, mode="drop"),

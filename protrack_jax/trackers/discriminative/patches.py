@@ -7,9 +7,7 @@ to a pixel away from what it cut. Both are kept, as the boxes depend on them.
 import jax
 import jax.numpy as jnp
 
-from protrack_jax import boxes, crop
-from protrack_jax.boxes import Box
-from protrack_jax.frame import Frame
+from protrack_jax.core import Box, Frame, boxes, crop
 
 _MOST_SHRINKING = 1.5
 

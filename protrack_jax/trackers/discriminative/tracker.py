@@ -7,14 +7,12 @@ import jax
 import jax.numpy as jnp
 from flax import struct
 
-from protrack_jax import boxes, crop, rare, usual
-from protrack_jax.boxes import Box
-from protrack_jax.frame import Frame
+from protrack_jax.core import Box, Frame, boxes, control, crop
+from protrack_jax.core.tracker import ABSENT_BELOW, Estimate, Tracker, search_from
 from protrack_jax.models.discriminative.classifier import STRIDE
 from protrack_jax.models.discriminative.iou_net import Levels
 from protrack_jax.models.discriminative.matcher import Matcher
 from protrack_jax.models.discriminative.network import Design, Network
-from protrack_jax.tracker import ABSENT_BELOW, Estimate, Tracker
 from protrack_jax.trackers.discriminative import (
     augmentation,
     box_search,
@@ -56,7 +54,7 @@ class DiscriminativeState(NamedTuple):
     modulation: Levels | None  # None if the IoU-Net is not used
 
 
-class Sighting(NamedTuple):
+class EncodedCrop(NamedTuple):
     """One crop, as the networks see it."""
 
     window: Box
@@ -127,7 +125,7 @@ class Discriminative:
         due = (number % config.train_interval == 0) & (choice.trusted | model.is_atom)
         urgent_steps = may_hurry * config.hard_negative_steps
         steps = jnp.where(choice.hard_negative, urgent_steps, due * config.train_steps)
-        kernel = rare.when(
+        kernel = control.if_per_lane(
             steps > 0,
             lambda: learner_for(config, model.network).improve(state.filter.kernel, memory, steps),
             state.filter.kernel,
@@ -137,16 +135,16 @@ class Discriminative:
 
     def look(
         self, model: Model, state: DiscriminativeState, frame: Frame, side: jax.Array
-    ) -> Sighting:
+    ) -> EncodedCrop:
         pixel, size = patches.middle_pixel(state.box), self.config.crop_size
         pixels, window = patches.cut(frame, pixel, side, size, self.recipe.keeps_crop_inside)
         if model.is_atom:
             window = patches.nominal_window(state.box, side)
         backbone, learner = model.network.backbone(pixels), learner_for(self.config, model.network)
         sample = state.filter.project(learner.features(backbone[1]))
-        return Sighting(window, backbone, sample, learner.respond(state.filter.kernel, sample))
+        return EncodedCrop(window, backbone, sample, learner.respond(state.filter.kernel, sample))
 
-    def choose(self, model: Model, state: DiscriminativeState, seen: Sighting) -> peaks.Choice:
+    def choose(self, model: Model, state: DiscriminativeState, seen: EncodedCrop) -> peaks.Choice:
         cells = self._cells(model)
         last = crop.to_crop(state.box, seen.window, cells)
         expected = jnp.full(2, cells / 2) if model.is_atom else boxes.center(last)
@@ -157,7 +155,7 @@ class Discriminative:
         model: Model,
         state: DiscriminativeState,
         frame: Frame,
-        seen: Sighting,
+        seen: EncodedCrop,
         choice: peaks.Choice,
     ) -> Estimate:
         """Fit a box at the chosen peak. If the target is not found, the last box stays."""
@@ -165,13 +163,15 @@ class Discriminative:
         beyond = (0.5 - _LEAST_INSIDE) * state.box[2:]
         center = jnp.clip(center, 0.5 - beyond, frame.size + 0.5 + beyond)
         guess = boxes.around(center, state.box[2:])
-        box = usual.when(choice.found, lambda: self._fit(model, state, seen, guess), state.box)
+        box = control.if_any_lane(
+            choice.found, lambda: self._fit(model, state, seen, guess), state.box
+        )
         peak = seen.scores.max()
         score = jnp.clip(peak * (ABSENT_BELOW / self.config.not_found_below), 0, 1)
         evidence = Evidence(peak, choice, seen.sample, jnp.ones(()), jnp.bool(True))
         return Estimate(box, score, seen.window, seen.scores, evidence)
 
-    def _fit(self, model: Model, state: DiscriminativeState, seen: Sighting, guess: Box) -> Box:
+    def _fit(self, model: Model, state: DiscriminativeState, seen: EncodedCrop, guess: Box) -> Box:
         config, modulation = self.config, state.modulation
         if modulation is None:
             return guess
@@ -197,11 +197,6 @@ class Discriminative:
         return self.config.crop_size // learner_for(self.config, model.network).pitch
 
 
-def moved(state: DiscriminativeState, box: Box) -> DiscriminativeState:
-    """Search around another box from now on. Unlike a replaced estimate, this teaches nothing."""
-    return state._replace(box=box)
-
-
 def build(recipe: Recipe, config: DiscriminativeConfig) -> Tracker:
     parts = Discriminative(recipe, config)
-    return Tracker(parts.init, parts.locate, parts.update)
+    return Tracker(parts.init, parts.locate, parts.update, search_from)

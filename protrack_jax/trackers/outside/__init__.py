@@ -2,20 +2,19 @@
 
 import dataclasses
 import functools
-import importlib.util
 import pkgutil
 import re
 import sys
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
-import jax
 import numpy as np
 
+from protrack_jax.core import TrackerSpec
 from protrack_jax.errors import InputError
-from protrack_jax.synthetic import make_scene
-from protrack_jax.tracker import Params, TrackerSpec
-from protrack_jax.trackers import LoadedTracker, configure
+from protrack_jax.io.frames import content_digest
+from protrack_jax.trackers.loading import LoadedTracker, configure
 from protrack_jax.trackers.outside.session import Session, Style
 from protrack_jax.trackers.outside.tracker import OUTSIDE
 
@@ -48,12 +47,6 @@ def short_name(reference: str) -> str:
     return re.sub(r"[^\w+-]+", "_", name).strip("_") or "outside"
 
 
-def keeps_own_state(params: Params) -> bool:
-    """Whether an outside tracker is among these, which rules out batches and resuming."""
-    leaves = jax.tree.leaves(params, is_leaf=lambda node: isinstance(node, Session))
-    return any(isinstance(leaf, Session) for leaf in leaves)
-
-
 def _load(config: OutsideConfig, checkpoint: Path | None) -> Session:
     if checkpoint:
         raise InputError(f"{config.source} loads its own weights; drop --checkpoint")
@@ -66,29 +59,40 @@ def _load(config: OutsideConfig, checkpoint: Path | None) -> Session:
             f"cannot import {config.source} ({error!r}); give MODULE:NAME or FILE.py:NAME, "
             "where NAME is a tracker's class or a function that makes one"
         ) from error
-    return _tried(source, short_name(config.source), config.style)
+    session = _tried(source, short_name(config.source), config.style)
+    session.code = _code_digest(module)
+    return session
 
 
-def _import_file(path: Path) -> Any:
-    spec = importlib.util.spec_from_file_location(f"_outside_{path.stem}", path)
-    assert spec and spec.loader
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+def _import_file(path: Path) -> ModuleType:
+    """From its text, as cached bytecode may miss an edit made within a second."""
+    module = sys.modules[f"_outside_{path.stem}"] = ModuleType(f"_outside_{path.stem}")
+    module.__file__ = str(path.resolve())
     sys.path.append(str(path.resolve().parent))  # for the modules beside it
-    spec.loader.exec_module(module)
+    exec(compile(path.read_bytes(), path, "exec"), vars(module))
     return module
 
 
 def _tried(source: Any, name: str, style: Style) -> Session:
-    """Tracks one generated frame, as an error inside a compiled program is hard to read."""
-    session, scene = Session(source, name, style), make_scene(0, "depth", 2)
-    try:
-        target = session.start(scene.images(0)["color"], np.asarray(scene.boxes[0], np.float32))
-        session.advance(target, 1, scene.images(1)["color"])
-    except InputError:
-        raise
-    except Exception as error:
+    """Tracks one generated frame, so that what is no tracker is refused at once."""
+    session = Session(source, name, style)
+    image = (
+        np.random.default_rng(0).integers(0, 256, (30, 40, 3), np.uint8).repeat(8, 0).repeat(8, 1)
+    )
+    session.advance(session.start(image, np.array([130, 90, 60, 60], np.float32)), 1, image)
+    if session.failure:
         raise InputError(
-            f"{name} failed on a trial frame ({error!r}); it needs init(image, box) and "
-            "update(image), and gets PIL images, or BGR arrays with style=opencv"
-        ) from error
+            f"{session.failure}, on a trial frame; it needs init(image, box) and update(image), "
+            "and gets PIL images, or BGR arrays with style=opencv"
+        ) from session.failure
     return session
+
+
+def _code_digest(module: Any) -> str:
+    """Of the module, and of every loaded one that lies beside it or in its package."""
+    top = sys.modules.get(module.__name__.partition(".")[0], module)
+    home = Path(getattr(top, "__file__", None) or getattr(module, "__file__", "")).parent
+    loaded = (getattr(m, "__dict__", {}).get("__file__") for m in list(sys.modules.values()))
+    files = (Path(file) for file in loaded if isinstance(file, str) and file.startswith(str(home)))
+    own = {f for f in files if f.is_file() and "site-packages" not in f.parts[len(home.parts) :]}
+    return content_digest(map(Path.read_bytes, sorted(own)))

@@ -7,9 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.experimental import io_callback
 
-from protrack_jax.boxes import Box
-from protrack_jax.frame import Frame
-from protrack_jax.tracker import Estimate, Tracker
+from protrack_jax.core import Box, Estimate, Frame, Tracker
 from protrack_jax.trackers.outside.session import Session
 
 
@@ -49,4 +47,10 @@ def _image(pixels: jax.Array, size: jax.Array) -> np.ndarray:
     return np.asarray(pixels)[: width * height].reshape(height, width, 3).copy()
 
 
-OUTSIDE = Tracker(_init, _locate, _update)
+def _restart(
+    session: Session, state: Bookmark, frame: Frame, box: Box, score: jax.Array
+) -> tuple[Bookmark, Box]:
+    return _init(session, frame, box), box
+
+
+OUTSIDE = Tracker(_init, _locate, _update, _restart)

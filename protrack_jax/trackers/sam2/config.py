@@ -2,9 +2,9 @@
 
 import dataclasses
 
+from protrack_jax.engine.device import Precision
 from protrack_jax.errors import InputError, require_range
 from protrack_jax.models.sam2.network import MAX_MEMORIES
-from protrack_jax.runtime import Precision
 
 
 @dataclasses.dataclass(frozen=True)

@@ -3,8 +3,7 @@
 import jax
 import jax.numpy as jnp
 
-from protrack_jax import boxes
-from protrack_jax.boxes import Box
+from protrack_jax.core import Box, boxes
 from protrack_jax.models.layers import einsum
 
 OFF = -16.0  # the logit of a cell that is ruled out

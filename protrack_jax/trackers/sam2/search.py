@@ -5,8 +5,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from protrack_jax import boxes
-from protrack_jax.boxes import Box
+from protrack_jax.core import Box, boxes
 
 MIN_SIDE = 32
 PATIENCE = 6  # lost frames spent at the last position before the whole frame is swept

@@ -9,9 +9,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from protrack_jax import boxes
-from protrack_jax.boxes import Box
-from protrack_jax.tracker import ABSENT_BELOW
+from protrack_jax.core import ABSENT_BELOW, Box, boxes
 
 # Likeness is roughly the log-odds that a mask is the target. A clear view gives about 3.5.
 CLEAR_LIKENESS = 3.5
@@ -54,7 +52,7 @@ class Target(NamedTuple):
         return boxes.around(boxes.center(self.box), self.size)
 
 
-class Verdict(NamedTuple):
+class Judgement(NamedTuple):
     box: Box
     score: jax.Array
     likeness: jax.Array
@@ -64,7 +62,7 @@ class Verdict(NamedTuple):
     lead: Box  # worth a closer look, or empty
 
 
-def judge(target: Target, glimpse: Glimpse, lost: jax.Array) -> Verdict:
+def judge(target: Target, glimpse: Glimpse, lost: jax.Array) -> Judgement:
     color_match = jnp.sqrt(target.palettes * glimpse.palette).sum(axis=1).max()
     likeness = 0.7 * glimpse.presence - 9 * (1 - color_match)
     share = glimpse.area / target.area
@@ -89,22 +87,22 @@ def judge(target: Target, glimpse: Glimpse, lost: jax.Array) -> Verdict:
     lead = boxes.around(boxes.center(glimpse.box), target.size * jnp.sqrt(share).clip(0.6, 2))
     guess = jnp.where(promising & (distance < 1.5), lead, target.box)
     box = jnp.where(present, _whole_box(target, glimpse, clarity, lost), guess)
-    return Verdict(box, score, likeness, clarity, trusted, changing, lead * promising)
+    return Judgement(box, score, likeness, clarity, trusted, changing, lead * promising)
 
 
-def learn(target: Target, glimpse: Glimpse, verdict: Verdict) -> Target:
+def learn(target: Target, glimpse: Glimpse, judgement: Judgement) -> Target:
     """Take in a sighting. An untrusted one counts a little, lest a real change be locked out."""
-    size_rate = jnp.where(verdict.trusted, 0.3, 0.05)
+    size_rate = jnp.where(judgement.trusted, 0.3, 0.05)
     growth = jnp.log(jnp.maximum(glimpse.area, 1) / target.area).clip(-1, 1)
-    shrink_rate = 0.15 * verdict.clarity * jnp.where(glimpse.cut.any(), 0.1, 1)
-    area_rate = jnp.where(growth > 0, jnp.where(verdict.trusted, 0.2, 0.05), shrink_rate)
-    palette_step = 0.1 * verdict.trusted * (glimpse.palette - target.palettes[1])
+    shrink_rate = 0.15 * judgement.clarity * jnp.where(glimpse.cut.any(), 0.1, 1)
+    area_rate = jnp.where(growth > 0, jnp.where(judgement.trusted, 0.2, 0.05), shrink_rate)
+    palette_step = 0.1 * judgement.trusted * (glimpse.palette - target.palettes[1])
     return target._replace(
-        box=verdict.box,
-        size=target.size * (verdict.box[2:] / target.size) ** size_rate,
+        box=judgement.box,
+        size=target.size * (judgement.box[2:] / target.size) ** size_rate,
         area=target.area * jnp.exp(area_rate * growth),
         palettes=target.palettes.at[1].add(palette_step),
-        likeness=target.likeness + 0.05 * (verdict.likeness - target.likeness),
+        likeness=target.likeness + 0.05 * (judgement.likeness - target.likeness),
     )
 
 

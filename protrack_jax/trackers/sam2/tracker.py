@@ -6,20 +6,29 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from protrack_jax import boxes, crop, rare
-from protrack_jax.boxes import Box
-from protrack_jax.frame import Frame
+from protrack_jax.core import (
+    ABSENT_BELOW,
+    Box,
+    Estimate,
+    Frame,
+    Mask,
+    Params,
+    Tracker,
+    boxes,
+    control,
+    crop,
+)
 from protrack_jax.models.sam2.memory_attention import MemoryIndex
 from protrack_jax.models.sam2.network import Bank, Sam2
-from protrack_jax.tracker import ABSENT_BELOW, Estimate, Params, Tracker
 from protrack_jax.trackers.sam2 import masks
 from protrack_jax.trackers.sam2.config import Sam2Config
 from protrack_jax.trackers.sam2.search import Search, window_around
-from protrack_jax.trackers.sam2.target import Glimpse, Target, Verdict, judge, learn
+from protrack_jax.trackers.sam2.target import Glimpse, Judgement, Target, judge, learn
 
 MASK_STRIDE = 4
 # The first memory is the only one known to be right. Weighed up, it keeps masks from creeping.
 FIRST_FRAME_WEIGHT = 4.0
+FOLLOWED_MISSES = 3  # after this many, it searches where it likes, and not at a mere guess
 
 
 class Sam2State(NamedTuple):
@@ -36,21 +45,17 @@ class Evidence(NamedTuple):
     coarse: jax.Array
     token: jax.Array
     glimpse: Glimpse
-    verdict: Verdict
+    judgement: Judgement
 
 
-def build(config: Sam2Config) -> Tracker:
+def build(config: Sam2Config, stride: int = 1) -> Tracker:
+    """Its pace of learning is set for every frame. With a `stride`, one look stands for so many."""
     return Tracker(
         functools.partial(_init, config),
         functools.partial(_locate, config),
-        functools.partial(_update, config),
+        functools.partial(_update, config, stride),
+        _correct,
     )
-
-
-def aimed_at(state: Sam2State, box: Box) -> Sam2State:
-    """The state in which the next `locate` looks for the target at `box`."""
-    target = state.target._replace(box=box, size=box[2:])
-    return state._replace(target=target, search=Search.start())
 
 
 def _init(config: Sam2Config, params: Params, frame: Frame, box: Box) -> Sam2State:
@@ -81,15 +86,20 @@ def _locate(config: Sam2Config, params: Params, state: Sam2State, frame: Frame) 
     best = 1 + masks.choose(found.logits[1:], found.quality[1:], expected)
     logits = masks.isolate(found.logits[best], expected)
     glimpse = _measure(logits, pixels, window, frame, found.presence, found.quality[best])
-    verdict = judge(state.target, glimpse, state.search.lost)
-    evidence = Evidence(features.coarse, found.tokens[best], glimpse, verdict)
-    return Estimate(verdict.box, verdict.score, window, logits, evidence)
+    judgement = judge(state.target, glimpse, state.search.lost)
+    evidence = Evidence(features.coarse, found.tokens[best], glimpse, judgement)
+    return Estimate(judgement.box, judgement.score, window, logits, evidence, Mask(window, logits))
 
 
 def _update(
-    config: Sam2Config, params: Params, state: Sam2State, frame: Frame, estimate: Estimate
+    config: Sam2Config,
+    stride: int,
+    params: Params,
+    state: Sam2State,
+    frame: Frame,
+    estimate: Estimate,
 ) -> Sam2State:
-    coarse, token, glimpse, verdict = estimate.reuse
+    coarse, token, glimpse, judgement = estimate.reuse
     present = estimate.score >= ABSENT_BELOW
 
     def remember() -> tuple[Bank, MemoryIndex]:
@@ -98,12 +108,30 @@ def _update(
         return bank, _network(params, "index", bank, FIRST_FRAME_WEIGHT)
 
     overdue = state.unremembered + 1 >= config.memory_interval
-    due = present & verdict.trusted & (verdict.changing | overdue)
-    bank, index = rare.when(due, remember, (state.bank, state.projected))
-    seen = learn(state.target, glimpse, verdict._replace(box=estimate.box)), Search.start()
-    missed = state.target, state.search.after_miss(verdict.lead)
+    due = present & judgement.trusted & (judgement.changing | overdue)
+    bank, index = control.if_per_lane(due, remember, (state.bank, state.projected))
+    seen = learn(state.target, glimpse, judgement._replace(box=estimate.box)), Search.start()
+    missed = state.target, state.search.after_miss(judgement.lead)
     unremembered = jnp.where(due, 0, state.unremembered + 1)
-    return Sam2State(bank, index, unremembered, *rare.select(present, seen, missed))
+    target, search = control.select(present, seen, missed)
+
+    def learn_again(_: jax.Array, target: Target) -> Target:
+        return learn(target, glimpse, judge(target, glimpse, jnp.int32(0)))
+
+    if stride > 1:
+        target = jax.lax.fori_loop(0, present * (stride - 1), learn_again, target)
+    return Sam2State(bank, index, unremembered, target, search)
+
+
+def _correct(
+    params: Params, state: Sam2State, frame: Frame, box: Box, score: jax.Array
+) -> tuple[Sam2State, Box]:
+    """Look there next. A box whose score says absent is a guess, so misses go on counting."""
+    seen = score >= ABSENT_BELOW
+    follows = seen | (state.search.lost < FOLLOWED_MISSES)
+    target = control.select(follows, state.target._replace(box=box, size=box[2:]), state.target)
+    search = control.select(seen, Search.start(), state.search)
+    return state._replace(target=target, search=search), box
 
 
 @functools.partial(jax.jit, static_argnums=1)  # so `init` and `locate` share one trace of a stage

@@ -2,7 +2,7 @@
 
 import functools
 
-from protrack_jax.tracker import TrackerSpec
+from protrack_jax.core import TrackerSpec
 from protrack_jax.trackers.stark.tracker import StarkConfig, build, load
 
 __all__ = ["SPECS", "StarkConfig", "build", "load"]

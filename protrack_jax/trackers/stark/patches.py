@@ -3,9 +3,7 @@
 import jax
 import jax.numpy as jnp
 
-from protrack_jax import boxes, crop
-from protrack_jax.boxes import Box
-from protrack_jax.frame import Frame
+from protrack_jax.core import Box, Frame, boxes, crop
 from protrack_jax.models.stark.design import STRIDE
 from protrack_jax.models.stark.network import Patch
 

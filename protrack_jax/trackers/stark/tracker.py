@@ -9,16 +9,14 @@ import jax
 import jax.numpy as jnp
 from flax import struct
 
-from protrack_jax import rare
-from protrack_jax.boxes import Box
+from protrack_jax.core import Box, Frame, control
+from protrack_jax.core.tracker import Estimate, Tracker, search_from
+from protrack_jax.engine.device import Precision, resolve_precision
 from protrack_jax.errors import require_range
-from protrack_jax.frame import Frame
 from protrack_jax.models.convolution import pack_kernels
 from protrack_jax.models.stark.design import Design
 from protrack_jax.models.stark.heads import corner_probabilities
 from protrack_jax.models.stark.network import EXACT_PARTS, Stark, Tokens
-from protrack_jax.runtime import Precision, resolve_precision
-from protrack_jax.tracker import Estimate, Tracker
 from protrack_jax.trackers.stark import patches
 from protrack_jax.weights.stark import read_stark
 from protrack_jax.weights.state_dict import with_precision
@@ -61,7 +59,7 @@ def prepare(design: Design, params: dict[str, Any], config: StarkConfig) -> Mode
 
 
 def build(config: StarkConfig) -> Tracker:
-    return Tracker(_init, _locate, functools.partial(_update, config))
+    return Tracker(_init, _locate, functools.partial(_update, config), search_from)
 
 
 def _init(model: Model, frame: Frame, box: Box) -> StarkState:
@@ -87,7 +85,9 @@ def _update(
     number, templates = state.frame_number + 1, state.templates
     if model.design.temporal and config.update_interval:
         due = (number % config.update_interval == 0) & (estimate.score > config.update_above)
-        dynamic = rare.when(due, lambda: _template(model, frame, estimate.box), templates[1])
+        dynamic = control.if_per_lane(
+            due, lambda: _template(model, frame, estimate.box), templates[1]
+        )
         templates = (templates[0], dynamic)
     return StarkState(estimate.box, number, templates)
 

@@ -4,12 +4,12 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
+from protrack_jax.core import Params, Tracker, TrackerSpec
+from protrack_jax.engine.device import Precision
 from protrack_jax.errors import require_range
-from protrack_jax.runtime import Precision
-from protrack_jax.tracker import Params, Tracker, TrackerSpec
 from protrack_jax.trackers import discriminative, stark
-from protrack_jax.trackers.refine import refine
-from protrack_jax.trackers.stark_rgbd.ensemble import following_output, pair
+from protrack_jax.trackers.refine import Refiner
+from protrack_jax.trackers.stark_rgbd.ensemble import ensemble
 from protrack_jax.weights.official import find_checkpoints
 
 _SUPER_DIMP = discriminative.SPECS["super_dimp"]
@@ -45,8 +45,7 @@ def load(config: StarkRgbdConfig, checkpoint: Path | None) -> Params:
 
 def build(config: StarkRgbdConfig) -> Tracker:
     main, fallback = stark.build(config.of_starks()), _SUPER_DIMP.build(config.of_super_dimp())
-    both = pair(main, fallback, config.fallback_below)
-    return following_output(refine(both, config.of_starks()), discriminative.moved)
+    return ensemble(main, fallback, Refiner(config.of_starks()), config.fallback_below)
 
 
 SPECS = {"stark_rgbd": TrackerSpec(StarkRgbdConfig(), build, load)}

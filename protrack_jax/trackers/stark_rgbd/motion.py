@@ -5,8 +5,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from protrack_jax import boxes
-from protrack_jax.boxes import Box
+from protrack_jax.core import Box, boxes
 
 _REMEMBERED = 20  # frames
 _SIZE_TRUSTED_ABOVE = 0.3

@@ -3,11 +3,10 @@ import numpy as np
 from absl.testing import absltest
 
 import protrack_jax
-from protrack_jax import boxes
+from protrack_jax.core import Estimate, Tracker, boxes, wrap
 from protrack_jax.synthetic import make_scene
-from protrack_jax.tracker import Estimate, Tracker
-from protrack_jax.trackers import LoadedTracker
-from protrack_jax.trackers.correlation.steady import steadied
+from protrack_jax.trackers.correlation.steady import Steadier
+from protrack_jax.trackers.loading import LoadedTracker
 
 # Reads its boxes and scores from its parameters, whatever the frames show.
 REPLAY = Tracker(
@@ -22,7 +21,7 @@ class SteadyTest(absltest.TestCase):
         scene = make_scene(3, "depth", 30, challenge="sensor_failure")
         rows = np.column_stack([scene.boxes, np.arange(30) < 27]).astype(np.float32)
         rows[1:, :2] += np.random.default_rng(0).normal(0, 3, (29, 2))
-        loaded = LoadedTracker("replay", None, None, steadied(REPLAY), rows)
+        loaded = LoadedTracker("replay", None, None, wrap(REPLAY, Steadier()), rows)
         frames = [scene.images(index)["color"] for index in range(30)]
         found = protrack_jax.track(frames, rows[0, :4], tracker=loaded).boxes
         before, after = (

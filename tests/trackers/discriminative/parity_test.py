@@ -5,7 +5,7 @@ import numpy as np
 from absl.testing import parameterized
 
 import protrack_jax
-from protrack_jax.tracker import ABSENT_BELOW
+from protrack_jax.core import ABSENT_BELOW
 from tests.support import temporary_folder
 from tests.trackers.discriminative import cases
 from tests.trackers.discriminative.support import eventful_clip, flags, save_seeded

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.ndimage
 from absl.testing import parameterized
 
-from protrack_jax import boxes, usual
+from protrack_jax.core import boxes, control
 from protrack_jax.models.discriminative.matcher import Matcher, Peaks
 from protrack_jax.models.discriminative.pooling import precise_pool
 from protrack_jax.trackers.discriminative import (
@@ -136,7 +136,7 @@ class DefinitionTest(parameterized.TestCase):
 
     def test_usual_work_keeps_one_copy_of_the_weights_under_vmap(self):
         def step(weights, asked, x):
-            return usual.when(asked, lambda: weights @ x, x)
+            return control.if_any_lane(asked, lambda: weights @ x, x)
 
         inputs = 2 * np.eye(5), np.array([True, False, True]), np.ones((3, 5))
         lanes = jax.jit(jax.vmap(step, (None, 0, 0)))

@@ -8,7 +8,8 @@ import numpy as np
 from absl.testing import parameterized
 
 import protrack_jax
-from protrack_jax import boxes, crop, runner
+from protrack_jax.core import boxes, crop
+from protrack_jax.engine import scan
 from protrack_jax.errors import InputError
 from protrack_jax.models.discriminative import matcher
 from protrack_jax.models.discriminative.network import DESIGNS, parameter_shapes
@@ -47,7 +48,7 @@ class LearningTest(parameterized.TestCase):
 
     def test_lanes_learn_a_replaced_box_and_train_only_when_due(self):
         (images, truth), tracker, model = eventful_clip(), classifier().tracker, classifier().params
-        state = runner.start(tracker, model, color_frame(images[0]), np.float32(truth[0]))
+        state = scan.start(tracker, model, color_frame(images[0]), np.float32(truth[0]))
         frame, given = color_frame(images[1]), np.float32([50, 40, 30, 34])
         estimate = jax.jit(tracker.locate)(model, state, frame)
 

@@ -3,8 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 from absl.testing import absltest, parameterized
 
-from protrack_jax import boxes
-from protrack_jax.tracker import ABSENT_BELOW
+from protrack_jax.core import ABSENT_BELOW, boxes
 from protrack_jax.trackers.sam2 import masks
 from protrack_jax.trackers.sam2.search import Search
 from protrack_jax.trackers.sam2.target import Glimpse, Target, judge, learn

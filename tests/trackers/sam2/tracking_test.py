@@ -8,12 +8,13 @@ import numpy as np
 from absl.testing import absltest, parameterized
 
 import protrack_jax
-from protrack_jax import boxes, runner
-from protrack_jax.canvas import stack_frames
 from protrack_jax.cli.main import main
-from protrack_jax.frame import make_frame
+from protrack_jax.core import boxes
+from protrack_jax.core.frame import make_frame
+from protrack_jax.engine import scan
+from protrack_jax.engine.canvas import stack_frames
 from protrack_jax.io.video import Video
-from protrack_jax.prompt import make_prompt
+from protrack_jax.prompts.paper import make_blend
 from tests import support
 
 BACKGROUND = cv2.resize(
@@ -46,15 +47,15 @@ class TrackingTest(parameterized.TestCase):
 
     def test_frames_without_the_target_leave_memory_untouched(self):
         loaded = protrack_jax.load_tracker()
-        first, empty = (make_frame({"color": scene(m)}, make_prompt([])) for m in ((60, 70), None))
-        length = runner.chunk_length(first)
-        before = runner.begin(loaded.tracker, loaded.params, first, box_at((60, 70)), length)
+        first, empty = (make_frame({"color": scene(m)}, make_blend([])) for m in ((60, 70), None))
+        length = scan.chunk_length(first)
+        before = scan.begin(loaded.tracker, loaded.params, first, box_at((60, 70)), length)
         frames = stack_frames([empty] * 10, length)
-        spent = runner.pinned(before)
-        after, _ = runner.scan_chunk(loaded.tracker, loaded.params, spent, frames, np.int32(10))
-        self.assertTrue(spent.tracker.bank.features.is_deleted())  # updated in place, not copied
-        jax.tree.map(np.testing.assert_array_equal, before.texture, after.texture)
-        before, after = before.tracker, after.tracker
+        spent = scan.copy_of(before)
+        after, _ = scan.scan_chunk(loaded.tracker, loaded.params, spent, frames, np.int32(10))
+        self.assertTrue(spent.inner.bank.features.is_deleted())  # updated in place, not copied
+        jax.tree.map(np.testing.assert_array_equal, before.own, after.own)
+        before, after = before.inner, after.inner
         self.assertEqual(after.search.lost, 10)
         for part in ("bank", "projected", "target"):
             jax.tree.map(np.testing.assert_array_equal, getattr(before, part), getattr(after, part))

@@ -7,7 +7,7 @@ import numpy as np
 from absl.testing import parameterized
 
 import protrack_jax
-from protrack_jax.io.images import list_images, read_image
+from protrack_jax.io.images import decode_image
 from protrack_jax.trackers.stark import patches
 from tests.support import SHARED, needs_shared, temporary_folder
 from tests.trackers.stark.support import PARITY, color_frame, save_seeded
@@ -20,7 +20,10 @@ def golden(name):
 
 
 def first_frames(count):
-    return [color_frame(read_image(path, "color")) for path in list_images(CLIP)[:count]]
+    return [
+        color_frame(decode_image(path.read_bytes(), "color", ""))
+        for path in sorted(CLIP.glob("*.jpg"))[:count]
+    ]
 
 
 @needs_shared

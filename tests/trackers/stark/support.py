@@ -8,11 +8,11 @@ import runpy
 import numpy as np
 import safetensors.numpy
 
-from protrack_jax.canvas import pad_frame
-from protrack_jax.frame import make_frame
+from protrack_jax.core.frame import make_frame
+from protrack_jax.engine.canvas import pad_frame
 from protrack_jax.models.stark.design import Design
 from protrack_jax.models.stark.network import parameter_shapes
-from protrack_jax.prompt import make_prompt
+from protrack_jax.prompts.paper import make_blend
 from protrack_jax.training.first_weights import random_weights
 from protrack_jax.weights.state_dict import to_state_dict
 from tests.support import SHARED
@@ -52,4 +52,4 @@ def save_seeded(path, name, seed=0):
 
 
 def color_frame(image):
-    return pad_frame(make_frame({"color": np.asarray(image)}, make_prompt(())))
+    return pad_frame(make_frame({"color": np.asarray(image)}, make_blend(())))

@@ -7,8 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from absl.testing import absltest
 
+from protrack_jax.core import wrap
 from protrack_jax.trackers import stark
-from protrack_jax.trackers.refine import refine
+from protrack_jax.trackers.refine import Refiner
 from protrack_jax.trackers.stark.tracker import Model
 from tests.support import SPOT_TRACKER, moving_spot
 from tests.trackers.stark.support import TINY, color_frame, tiny_params
@@ -45,16 +46,20 @@ class TrackerTest(absltest.TestCase):
 
     def test_the_refiner_searches_around_any_trackers_box_and_leaves_its_path(self):
         model, frames, boxes = scene()
-        second, refined, params = stark.build(CONFIG), refine(SPOT_TRACKER, CONFIG), ({}, model)
+        second, refined, params = (
+            stark.build(CONFIG),
+            wrap(SPOT_TRACKER, Refiner(CONFIG)),
+            ({}, model),
+        )
         state = jax.jit(refined.init)(params, frames[0], boxes[0])
         after, estimate = jax.jit(refined.step)(params, state, frames[1])
 
         coarse = SPOT_TRACKER.locate({}, boxes[0], frames[1])
-        fine = jax.jit(second.locate)(model, state.refiner._replace(box=coarse.box), frames[1])
+        fine = jax.jit(second.locate)(model, state.own._replace(box=coarse.box), frames[1])
         np.testing.assert_allclose(estimate.box, fine.box, atol=1e-3)
         np.testing.assert_allclose(estimate.score, coarse.score, atol=1e-5)
-        np.testing.assert_allclose(after.tracker, coarse.box, atol=1e-3)
+        np.testing.assert_allclose(after.inner, coarse.box, atol=1e-3)
 
-        corrected = estimate._replace(box=boxes[2])  # as a verifier would
-        after = jax.jit(refined.update)(params, state, frames[1], corrected)
-        np.testing.assert_array_equal(after.tracker, boxes[2])
+        after, taken = jax.jit(refined.correct)(params, state, frames[1], boxes[2])
+        np.testing.assert_array_equal(taken, boxes[2])
+        np.testing.assert_array_equal(after.inner, boxes[2])

@@ -10,10 +10,10 @@ import safetensors.numpy
 from absl.testing import parameterized
 
 import protrack_jax
-from protrack_jax.canvas import pad_frame
-from protrack_jax.frame import make_frame
+from protrack_jax.core.frame import make_frame
+from protrack_jax.engine.canvas import pad_frame
 from protrack_jax.models.transt import parameter_shapes
-from protrack_jax.prompt import make_prompt
+from protrack_jax.prompts.paper import make_blend
 from protrack_jax.trackers import transt
 from protrack_jax.weights.state_dict import to_state_dict
 from tests.support import needs_shared
@@ -34,7 +34,7 @@ class TranstTest(parameterized.TestCase):
     def test_tracks_freely_as_the_official_code(self):
         (_, _, _, tracker, params), wanted = loaded(), np.load(OFFICIAL)
         first, *later = (
-            pad_frame(make_frame({"color": color, "depth": depth}, make_prompt(["depth"])))
+            pad_frame(make_frame({"color": color, "depth": depth}, make_blend(["depth"])))
             for color, depth in zip(*seeded.frames(), strict=True)
         )
         state = jax.jit(tracker.init)(params, first, np.float32(seeded.FIRST_BOX))

@@ -1,0 +1,1 @@
+"""The Python interface, and the work behind `protrack track` and `protrack trax`."""

@@ -1,0 +1,160 @@
+"""Track a recording into a folder: the work behind `protrack track` and `protrack demo`."""
+
+import contextlib
+import itertools
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from tqdm import tqdm
+
+from protrack_jax.core.frame import Frame, check_box
+from protrack_jax.core.tracker import ABSENT_BELOW, Output, host_states
+from protrack_jax.engine import device, live, run, scan
+from protrack_jax.engine.feeding import decode, open_recording
+from protrack_jax.engine.resume import Carries, Saved, fingerprint
+from protrack_jax.io import overlay
+from protrack_jax.io.atomic import on_first_interrupt
+from protrack_jax.io.frames import Moment
+from protrack_jax.io.out_folder import OutFolder
+from protrack_jax.io.recording import Recording
+from protrack_jax.io.run_folder import BOXES, CARRIES, SAVE_EVERY_S, VIDEO, RunFolder
+from protrack_jax.prompts.choice import Prompt
+from protrack_jax.prompts.paper import dye, make_blend
+from protrack_jax.trackers.loading import LoadedTracker
+
+_dye = jax.jit(dye, static_argnums=0)
+
+
+class Saving(NamedTuple):
+    video: bool = False
+    panels: bool = False
+    every_s: float = SAVE_EVERY_S
+
+
+def track_into(
+    out: OutFolder,
+    recording: Recording,
+    box: np.ndarray,
+    loaded: LoadedTracker,
+    prompt: Prompt,
+    saving: Saving,
+    launched: float,
+) -> str:
+    """Returns a line for the user. `launched` is the `time.perf_counter` when start-up began."""
+    # A bad box or first frame is refused before the folder is touched.
+    first, moments = open_recording(recording, prompt.blend(recording.modalities))
+    box = check_box(box, first)
+    tracker, params = prompt.wrap(loaded.tracker, recording.modalities), loaded.params
+    settings = loaded.describe() | recording.describe() | {"prompt": prompt.describe()}
+    settings |= {"box": box.tolist(), "first_frame": fingerprint(first)}
+    with contextlib.ExitStack() as stack:
+        folder = RunFolder(stack.enter_context(out), settings, saving.video)
+        writer = _Writer(folder, out.draft(VIDEO), recording, saving, settings)
+        stack.callback(writer.video.close)
+        saved, rows = None, iter([run.first_row(first, box)])
+        if recording.is_live:
+            stack.enter_context(on_first_interrupt(recording.stop))  # how a camera's run ends
+            frames = (decode(moment, first) for moment in moments)
+            chunks = live.settled_rows(live.follower(tracker, params, first, box), frames)
+        else:
+            state = scan.begin(tracker, params, first, box)
+            every_s = np.inf if host_states(params) else saving.every_s
+            carries = Carries(out.path / CARRIES, first, every_s)
+            moments = carries.watching(moments)
+            if saved := carries.restore(state) if folder.is_draft else None:
+                state = scan.copy_of(saved.state)
+                rows = _earlier_rows(folder, carries, saved, first, moments, saving.video)
+            scanned = run.track_from(tracker, params, state, first, moments)
+            chunks = carries.saving(map(writer.fit_to_save, scanned), recording.expected_frames)
+        folder.begin(resuming=bool(saved))
+        fps = writer.write_run(rows, chunks, launched)
+    return f"{folder.frames} frames at {fps:.1f} a second: {out.path / BOXES}"
+
+
+class _Writer:
+    def __init__(
+        self,
+        folder: RunFolder,
+        video: Path,
+        recording: Recording,
+        saving: Saving,
+        settings: Mapping[str, Any],
+    ) -> None:
+        self._folder, self._recording, self._saving = folder, recording, saving
+        self._colormap = make_blend((), colormap=settings["prompt"].get("colormap", "jet")).colormap
+        self.video = overlay.VideoWriter(video, recording.fps)
+
+    def fit_to_save(self, chunk: run.Tracked) -> run.Tracked:
+        """A state is resumed beside the rows in place, so it must agree with them."""
+        return chunk._replace(state=None) if self._folder.departed else chunk
+
+    def write_run(
+        self, known: Iterable[run.Tracked], chunks: Iterable[run.Tracked], launched: float
+    ) -> float:
+        """Returns the frames a second, over the rows that were not known before."""
+        facts: dict[str, Any] = {}
+        folder, ready, before = self._folder, time.perf_counter(), 1
+        try:
+            self._write(known, "resuming", leave=False, delay=1)
+            ready, before = time.perf_counter(), folder.frames
+            self._write(chunks)
+            self.video.finish()
+        except BaseException as error:
+            facts["error"] = str(error) or type(error).__name__
+            raise
+        finally:
+            fps = max(folder.frames - before, 0) / (time.perf_counter() - ready)
+            facts |= {"resumed_at": before} if before > 1 else {}
+            facts |= {"fps": fps, "startup_s": ready - launched, **device.describe()}
+            folder.end(facts, self.video.close())
+        return fps
+
+    def _write(self, chunks: Iterable[run.Tracked], *label: str, **style: Any) -> None:
+        folder, total = self._folder, self._recording.expected_frames
+        with tqdm(None, *label, total=total, initial=folder.frames, unit="frame", **style) as bar:
+            for frames, (boxes, scores, _), *_ in chunks:
+                number = self._recording.start + folder.frames
+                folder.append(boxes, scores)
+                for step, frame in enumerate(frames if self._saving.video else ()):
+                    self._draw(number + step, frame, boxes[step], scores[step])
+                bar.update(len(boxes))
+
+    def _draw(self, number: int, frame: Frame, box: np.ndarray, score: float) -> None:
+        views = [frame.pixels["color"]]
+        for name, levels in frame.levels.items() if self._saving.panels else ():
+            views.append(np.asarray(_dye(name, frame.pixels[name], levels, self._colormap)))
+        present = score >= ABSENT_BELOW
+        picture = overlay.draw(
+            [view.reshape(frame.size[1], frame.size[0], 3) for view in views],
+            box if present else None,
+            f"{number}  {score:.2f}" + ("" if present else "  absent"),
+        )
+        self.video.write(picture)
+
+
+def _earlier_rows(
+    folder: RunFolder,
+    carries: Carries,
+    saved: Saved,
+    first: Frame,
+    moments: Iterator[Moment],
+    video: bool,
+) -> Iterator[run.Tracked]:
+    """The rows up to the saved state. A video cannot be appended to, so it needs their frames."""
+    frame, rows = first, itertools.islice(folder.earlier_rows(), saved.frames)
+    for index, row in enumerate(rows):
+        if np.isnan(row).any() or (index and not (moment := next(moments, None))):
+            break
+        if index and moment:
+            if video or index == saved.frames - 1:
+                frame = decode(moment, first)
+            else:
+                moment.fetch()
+            carries.count(1)
+        yield run.Tracked([frame], Output(row[None, :4], row[4:]))
+    if not carries.fits(saved, frame):
+        raise folder.refusal(f"a saved state, but its frames or {BOXES} have changed")

@@ -1,0 +1,99 @@
+"""Tracking frame by frame, for a camera."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from protrack_jax.core import ABSENT_BELOW
+from protrack_jax.core.frame import Frame, check_box, make_frame, next_frame
+from protrack_jax.engine.live import FINISH_TIMEOUT_S, Follower, Revision, follower
+from protrack_jax.errors import InputError
+from protrack_jax.io.frames import Images
+from protrack_jax.prompts.choice import choose_prompt
+from protrack_jax.prompts.paper import Lam
+from protrack_jax.trackers.loading import LoadedTracker, as_loaded
+from protrack_jax.trackers.names import DEFAULT_TRACKER
+
+LiveFrame = np.ndarray | Mapping[str, np.ndarray]  # the colour image, or images by modality
+
+
+class Sighting(NamedTuple):
+    box: np.ndarray  # x, y, w, h
+    score: float
+
+    @property
+    def present(self) -> bool:
+        return self.score >= ABSENT_BELOW
+
+
+class Report(NamedTuple):
+    """The target in one frame. A later report on the same frame replaces it."""
+
+    frame: int  # the first frame is 0
+    box: np.ndarray
+    score: float
+
+
+class LiveTracker:
+    """`start` once, then `update` with each frame. Set `bgr` for frames straight from OpenCV.
+
+    A PTAV tracker verifies on a thread of its own, and may improve boxes that it has returned.
+    `on_revision` is then called with each one's frame, box and score, from `update` or `finish`.
+    With `in_turn`, `update` waits for the verifier instead, and every box is final.
+    """
+
+    def __init__(
+        self,
+        tracker: str | LoadedTracker = DEFAULT_TRACKER,
+        *,
+        prompt: str = "fixed",
+        lam: Lam | None = None,
+        colormap: str | None = None,
+        bgr: bool = False,
+        on_revision: Callable[[Report], object] | None = None,
+        in_turn: bool = False,
+    ) -> None:
+        self._prompt = choose_prompt(prompt, lam, colormap)
+        self._loaded, self._bgr = as_loaded(tracker), bgr
+        self._on_revision, self._in_turn = on_revision, in_turn
+        self._target: tuple[Follower, Frame] | None = None
+
+    def start(
+        self, frame: LiveFrame, box: Sequence[float] | np.ndarray, **auxiliary: np.ndarray
+    ) -> None:
+        """Take up a new target. Compiling happens here, so the first `update` is not slow."""
+        images = self._images(frame, auxiliary)
+        first = make_frame(images, self._prompt.blend(images))
+        tracker, params = self._prompt.wrap(self._loaded.tracker, images), self._loaded.params
+        self._target = follower(tracker, params, first, check_box(box, first), self._in_turn), first
+
+    def update(self, frame: LiveFrame, **auxiliary: np.ndarray) -> Sighting:
+        """Find the target in the next frame. A refused frame leaves the tracker as it was."""
+        if self._target is None:
+            raise InputError("there is no target yet; call start(frame, box) before update")
+        live, first = self._target
+        *revisions, last = live.update(next_frame(self._images(frame, auxiliary), first, "a frame"))
+        self._revise(revisions)
+        return Sighting(*_report(last)[1:])
+
+    def finish(self, timeout: float = FINISH_TIMEOUT_S) -> None:
+        """Wait for the verdicts still owed, so that every box so far is final."""
+        if self._target is not None:
+            self._revise(self._target[0].finish(timeout))
+
+    def _revise(self, revisions: list[Revision]) -> None:
+        if self._on_revision:
+            for revision in revisions:
+                self._on_revision(_report(revision))
+
+    def _images(self, frame: LiveFrame, auxiliary: Images) -> Images:
+        images = {**(frame if isinstance(frame, Mapping) else {"color": frame}), **auxiliary}
+        if self._bgr:
+            return {k: im[..., 2::-1] if np.ndim(im) == 3 else im for k, im in images.items()}
+        return images
+
+
+def _report(revision: Revision) -> Report:
+    output = revision.output
+    return Report(revision.frame, output.box.astype(np.float64), float(output.score))

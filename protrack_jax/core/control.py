@@ -1,0 +1,66 @@
+"""Branches that stay cheap under `vmap`, where `lax.cond` runs both sides for every lane."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax.extend.core import ClosedJaxpr, jaxpr_as_fun
+
+T = TypeVar("T")
+
+
+def if_per_lane(asked: jax.Array, work: Callable[[], T], otherwise: T) -> T:
+    """`work()` if asked, else `otherwise`. For rare work: the lanes that ask do it in turn."""
+    # Whatever `work` closes over must become an argument, so that a lane can be picked from it.
+    traced = jax.make_jaxpr(jax.jit(work))()
+    structure = jax.tree.structure(otherwise)
+
+    def run(inputs: list[Any]) -> T:
+        return jax.tree.unflatten(structure, jaxpr_as_fun(ClosedJaxpr(traced.jaxpr, inputs))())
+
+    @jax.custom_batching.custom_vmap
+    def one_lane(asked: jax.Array, inputs: list[Any], otherwise: T) -> T:
+        return jax.lax.cond(asked, lambda: run(inputs), lambda: otherwise)
+
+    @one_lane.def_vmap
+    def all_lanes(
+        lanes: int, batched: list[Any], asked: jax.Array, inputs: list[Any], otherwise: T
+    ) -> tuple[T, Any]:
+        asked = jnp.broadcast_to(asked, lanes)
+        askers = jnp.nonzero(asked, size=lanes)[0]
+
+        def serve(turn: jax.Array, results: T) -> T:
+            lane = askers[turn]
+            own = [x[lane] if split else x for x, split in zip(inputs, batched[1], strict=True)]
+            return jax.tree.map(lambda old, new: old.at[lane].set(new), results, run(own))
+
+        results = jax.tree.map(
+            lambda x, split: x if split else jnp.broadcast_to(x, (lanes, *x.shape)),
+            otherwise,
+            batched[2],
+        )
+        results = jax.lax.fori_loop(0, asked.sum(), serve, results)
+        return results, jax.tree.map(lambda _: True, results)
+
+    return one_lane(asked, list(traced.consts), otherwise)
+
+
+def if_any_lane(asked: jax.Array, work: Callable[[], T], otherwise: T) -> T:
+    """The same for work that most frames need: all lanes do it together if any asks."""
+    return select(asked, jax.lax.cond(_in_any_lane(asked), work, lambda: otherwise), otherwise)
+
+
+def select(chosen: jax.Array, if_true: T, if_false: T) -> T:
+    """Choose between two pytrees that are already computed."""
+    return jax.tree.map(lambda a, b: jnp.where(chosen, a, b), if_true, if_false)
+
+
+@jax.custom_batching.custom_vmap
+def _in_any_lane(asked: jax.Array) -> jax.Array:
+    return asked
+
+
+@_in_any_lane.def_vmap
+def _across_lanes(lanes: int, batched: list[bool], asked: jax.Array) -> tuple[jax.Array, bool]:
+    return _in_any_lane(asked.any()), False
