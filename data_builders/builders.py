@@ -23,6 +23,20 @@ from protrack_jax.io.images import encode_png
 from protrack_jax.io.prefetch import decoding_pool
 
 FRAMES_PER_SHARD = 4000  # a shard holds whole sequences, and is what one worker writes
+HOMEPAGES = {
+    "cdtb": "https://www.votchallenge.net/vot2019/dataset.html",
+    "depthtrack": "https://github.com/xiaozai/DeT",
+    "lasher": "https://github.com/BUGPLEASEOUT/LasHeR",
+    "rgbt234": "https://arxiv.org/abs/1805.08982",
+    "visevent": "https://github.com/wangxiao5791509/VisEvent_SOT_Benchmark",
+    **dict.fromkeys(["otb2013", "otb2015"], "http://cvlab.hanyang.ac.kr/tracker_benchmark/"),
+    "tc128": "https://www3.cs.stonybrook.edu/~hling/data/TColor-128/TColor-128.html",
+    "uav20l": "https://cemse.kaust.edu.sa/ivul/uav123",
+    "got10k": "http://got-10k.aitestunion.com",
+    "lasot": "http://vision.cs.stonybrook.edu/~lasot/",
+    "trackingnet": "https://tracking-net.org",
+    "coco": "https://cocodataset.org",
+}
 
 
 class _Shard(NamedTuple):
@@ -55,7 +69,7 @@ class BenchmarkBuilder(tfds.core.dataset_builder.FileReaderBuilder, skip_registr
             builder=self,
             description=f"{self.benchmark.title}, for single-object tracking: one example a frame.",
             features=features_of(self.benchmark),
-            homepage=self.benchmark.homepage or None,
+            homepage=HOMEPAGES.get(self.benchmark.name),
             metadata=tfds.core.MetadataDict(),
             disable_shuffling=True,
         )
@@ -117,7 +131,7 @@ def find_splits(
     if benchmark is SYNTHETIC:
         return {name: (recipe or Recipe()).open(name) for name in names or benchmark.splits}
     if manual_dir is None:
-        source = f" from {benchmark.homepage}" if benchmark.homepage else ""
+        source = f" from {HOMEPAGES[benchmark.name]}" if benchmark.name in HOMEPAGES else ""
         raise InputError(f"nothing is downloaded for you; give --manual_dir, with the data{source}")
     found, errors = {}, []
     wanted = names or list(benchmark.splits)
@@ -236,7 +250,7 @@ def _builder_class(benchmark: Benchmark) -> type[BenchmarkBuilder]:
         "__module__": __name__,
         "MANUAL_DOWNLOAD_INSTRUCTIONS": None
         if benchmark is SYNTHETIC
-        else f"manual_dir is the unpacked download. {benchmark.homepage}",
+        else f"manual_dir is the unpacked download. {HOMEPAGES.get(benchmark.name, '')}",
     }
     return type(benchmark.name.capitalize(), (BenchmarkBuilder,), members)
 

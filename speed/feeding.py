@@ -4,19 +4,17 @@ Tiny frames cost almost nothing but Python's own work, which more cores do not s
 """
 
 import argparse
-import functools
 import gc
 import tempfile
 import time
 from collections import deque
 from pathlib import Path
 
-import numpy as np
 from inputs import VGA, Input, write_clips
 from tabulate import tabulate
 
 from protrack_jax.benchmarks.clips import CLIPS
-from protrack_jax.engine.feeding import Job, feed
+from protrack_jax.engine.feeding import feed
 from protrack_jax.engine.run import MAX_DEFAULT_BATCH
 from protrack_jax.evaluation.runs import Run
 from protrack_jax.trackers.loading import load_tracker
@@ -25,11 +23,10 @@ from protrack_jax.trackers.loading import load_tracker
 def frames_a_second(root: Path, size: tuple[int, int], lanes: int) -> float:
     shape = Input((size,), 200, clips=2 * lanes)
     run = Run(CLIPS.open(write_clips(root, shape)), load_tracker("kcf"))
-    openers = (functools.partial(run.open_frames, name) for name in run.split.sequences)
-    jobs = [Job(shape.frames, np.ones(4), None, opener) for opener in openers]
+    tasks = [run.task(name)[1] for name in run.split.sequences]
     gc.freeze()  # the commands collect rarely too
     began = time.perf_counter()
-    deque(feed(jobs, lanes), 0)
+    deque(feed(tasks, lanes), 0)
     return shape.clips * shape.frames / (time.perf_counter() - began)
 
 

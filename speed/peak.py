@@ -18,7 +18,8 @@ from tabulate import tabulate
 
 from protrack_jax.core import control
 from protrack_jax.core.frame import make_frame
-from protrack_jax.engine import scan
+from protrack_jax.engine.feeding import Task, open_recording
+from protrack_jax.engine.run import track_one
 from protrack_jax.io.box_files import read_boxes
 from protrack_jax.io.recording import Recording
 from protrack_jax.models.layers import linear
@@ -40,7 +41,7 @@ def gflop_a_frame(loaded: LoadedTracker) -> float:
     frame = make_frame({"color": np.zeros((64, 64, 3), np.uint8)}, make_blend(()))
     state = jax.eval_shape(loaded.tracker.init, loaded.params, frame, np.ones(4, np.float32))
     unrolled = jax.disable_jit()(loaded.tracker.locate)  # XLA would count a loop's body only once
-    with mock.patch.object(control, "when", lambda asked, work, otherwise: otherwise):
+    with mock.patch.object(control, "if_per_lane", lambda asked, work, otherwise: otherwise):
         lowered = jax.jit(unrolled).lower(loaded.params, state, frame)
     return dict(lowered.cost_analysis() or {})["flops"] / 1e9
 
@@ -49,8 +50,9 @@ def seconds_a_frame(loaded: LoadedTracker, clip: Path) -> float:
     """In the fastest whole chunk, as the peak is the fastest product."""
     recording = Recording({name: clip / name for name in ("color", "thermal")}, 28)
     box = read_boxes(clip / "groundtruth.txt")[0]
-    chunks = scan.run(loaded.tracker, loaded.params, recording, box, make_blend(["thermal"]))
-    times, counts = np.transpose([(time.perf_counter(), len(chunk.boxes)) for chunk in chunks])
+    task = Task(box, lambda: open_recording(recording, make_blend(["thermal"])))
+    chunks = track_one(loaded.tracker, loaded.params, task)
+    times, counts = np.transpose([(time.perf_counter(), len(chunk.frames)) for chunk in chunks])
     return (np.diff(times) / counts[1:]).min()
 
 

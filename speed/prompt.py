@@ -55,7 +55,7 @@ def follow(
         if adapts:
             if not index:
                 memory = _start(variant, frame, np.float32(boxes[0]))
-            frame = _choose(memory, frame)
+            frame = frame.seen_as(_choose(memory, frame))
             lams.append(float(sum(frame.prompt.weights.values())))
             gains.append(float(frame.prompt.exposure.gain))
         width, height = frame.size.tolist()

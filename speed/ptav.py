@@ -27,7 +27,7 @@ from protrack_jax.cli.main import main as protrack
 from protrack_jax.ptav import SPECS
 
 PEERS = {"OpenCV CSRT": "csrt", "OpenCV KCF": "kcf"}
-OURS = ["kcf", "fdsst", "ptav_kcf", "ptav_fdsst", "ptav", "sam2"]
+BUILT_IN = ["kcf", "fdsst", "ptav_kcf", "ptav_fdsst", "ptav", "sam2"]
 CURVE = [f"ptav interval={interval}" for interval in (2, 8, 14, 30)]
 CAMERA_FPS = 30
 
@@ -104,7 +104,9 @@ def main() -> None:
     parser.add_argument("--peer", help="the command that runs OpenCV's trackers")
     parser.add_argument("--out", type=Path, default=Path("out/ptav"))
     parser.add_argument("--only", nargs="+", metavar="CLIP")
-    parser.add_argument("--trackers", nargs="*", default=OURS + CURVE, metavar="'NAME [KEY=VALUE]'")
+    parser.add_argument(
+        "--trackers", nargs="*", default=BUILT_IN + CURVE, metavar="'NAME [KEY=VALUE]'"
+    )
     parser.add_argument("--live", action="store_true", help="time the live object instead")
     args = parser.parse_args()
 

@@ -31,7 +31,7 @@ def run(command: list[str], frames: int) -> tuple[dict[str, float], float]:
         return json.loads(Path(out, "run.json").read_text()), time.perf_counter() - started
 
 
-def ours(clip: Path, *flags: str) -> list[str]:
+def protrack_command(clip: Path, *flags: str) -> list[str]:
     box = (clip / "groundtruth.txt").read_text().splitlines()[0]
     track = [sys.executable, "-m", "protrack_jax", "track"]
     return [*track, f"--color={clip / 'color'}", f"--box={box}", *flags]
@@ -46,13 +46,13 @@ def main() -> None:
 
     rates, startups = defaultdict(list), []
     for clip in tqdm(args.clips, "clips"):
-        run(ours(clip), 2)  # fills the caches
-        startups.append(run(ours(clip), 2)[1])
+        run(protrack_command(clip), 2)  # fills the caches
+        startups.append(run(protrack_command(clip), 2)[1])
         sketch = [*args.peer, "sam2_crop", str(clip)]
         for label, command in {
-            "sam2, default": ours(clip),
+            "sam2, default": protrack_command(clip),
             "sam2_crop, bfloat16": [*sketch, "--bf16"],
-            "sam2, float32": ours(clip, "--set=precision=float32"),
+            "sam2, float32": protrack_command(clip, "--set=precision=float32"),
             "sam2_crop, float32": sketch,
         }.items():
             rates[label].append(run(command, args.frames)[0]["fps"])

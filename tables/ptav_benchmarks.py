@@ -1,4 +1,4 @@
-"""PTAV's poster: accuracy and speed by benchmark, with precision and success plots."""
+"""The PTAV paper: accuracy and speed by benchmark, with precision and success plots."""
 
 import sys
 

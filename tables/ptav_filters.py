@@ -1,4 +1,4 @@
-"""PTAV's poster: fDSST against KCF as the fast tracker."""
+"""The PTAV paper: fDSST against KCF as the fast tracker."""
 
 import sys
 

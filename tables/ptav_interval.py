@@ -1,4 +1,4 @@
-"""PTAV's poster: the verification interval V."""
+"""The PTAV paper: the verification interval V."""
 
 import sys
 

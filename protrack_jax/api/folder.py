@@ -3,8 +3,7 @@
 import contextlib
 import itertools
 import time
-from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import jax
@@ -30,21 +29,17 @@ _dye = jax.jit(dye, static_argnums=0)
 
 
 class Saving(NamedTuple):
+    out: OutFolder
+    launched: float  # the `time.perf_counter` at which start-up began, for run.json
     video: bool = False
     panels: bool = False
     every_s: float = SAVE_EVERY_S
 
 
 def track_into(
-    out: OutFolder,
-    recording: Recording,
-    box: np.ndarray,
-    loaded: LoadedTracker,
-    prompt: Prompt,
-    saving: Saving,
-    launched: float,
+    saving: Saving, recording: Recording, box: np.ndarray, loaded: LoadedTracker, prompt: Prompt
 ) -> str:
-    """Returns a line for the user. `launched` is the `time.perf_counter` when start-up began."""
+    """Returns a line for the user."""
     # A bad box or first frame is refused before the folder is touched.
     first, moments = open_recording(recording, prompt.blend(recording.modalities))
     box = check_box(box, first)
@@ -52,8 +47,8 @@ def track_into(
     settings = loaded.describe() | recording.describe() | {"prompt": prompt.describe()}
     settings |= {"box": box.tolist(), "first_frame": fingerprint(first)}
     with contextlib.ExitStack() as stack:
-        folder = RunFolder(stack.enter_context(out), settings, saving.video)
-        writer = _Writer(folder, out.draft(VIDEO), recording, saving, settings)
+        folder = RunFolder(stack.enter_context(saving.out), settings, saving.video)
+        writer = _Writer(folder, recording, saving, settings["prompt"].get("colormap", "jet"))
         stack.callback(writer.video.close)
         saved, rows = None, iter([run.first_row(first, box)])
         if recording.is_live:
@@ -63,38 +58,47 @@ def track_into(
         else:
             state = scan.begin(tracker, params, first, box)
             every_s = np.inf if host_states(params) else saving.every_s
-            carries = Carries(out.path / CARRIES, first, every_s)
+            carries = Carries(saving.out.path / CARRIES, first, every_s)
             moments = carries.watching(moments)
             if saved := carries.restore(state) if folder.is_draft else None:
                 state = scan.copy_of(saved.state)
-                rows = _earlier_rows(folder, carries, saved, first, moments, saving.video)
+                rows = writer.earlier_rows(carries, saved, first, moments)
             scanned = run.track_from(tracker, params, state, first, moments)
             chunks = carries.saving(map(writer.fit_to_save, scanned), recording.expected_frames)
         folder.begin(resuming=bool(saved))
-        fps = writer.write_run(rows, chunks, launched)
-    return f"{folder.frames} frames at {fps:.1f} a second: {out.path / BOXES}"
+        fps = writer.write_run(rows, chunks)
+    return f"{folder.frames} frames at {fps:.1f} a second: {saving.out.path / BOXES}"
 
 
 class _Writer:
-    def __init__(
-        self,
-        folder: RunFolder,
-        video: Path,
-        recording: Recording,
-        saving: Saving,
-        settings: Mapping[str, Any],
-    ) -> None:
+    def __init__(self, folder: RunFolder, recording: Recording, saving: Saving, dye: str) -> None:
         self._folder, self._recording, self._saving = folder, recording, saving
-        self._colormap = make_blend((), colormap=settings["prompt"].get("colormap", "jet")).colormap
-        self.video = overlay.VideoWriter(video, recording.fps)
+        self._colormap = make_blend((), colormap=dye).colormap
+        self.video = overlay.VideoWriter(saving.out.draft(VIDEO), recording.fps)
+
+    def earlier_rows(
+        self, carries: Carries, saved: Saved, first: Frame, moments: Iterator[Moment]
+    ) -> Iterator[run.Tracked]:
+        """The rows up to the saved state. A video cannot be appended to, so it needs frames."""
+        frame, rows = first, itertools.islice(self._folder.earlier_rows(), saved.frames)
+        for index, row in enumerate(rows):
+            if np.isnan(row).any() or (index and not (moment := next(moments, None))):
+                break
+            if index and moment:
+                if self._saving.video or index == saved.frames - 1:
+                    frame = decode(moment, first)
+                else:
+                    moment.fetch()
+                carries.count(1)
+            yield run.Tracked([frame], Output(row[None, :4], row[4:]))
+        if not carries.fits(saved, frame):
+            raise self._folder.refusal(f"a saved state, but its frames or {BOXES} have changed")
 
     def fit_to_save(self, chunk: run.Tracked) -> run.Tracked:
         """A state is resumed beside the rows in place, so it must agree with them."""
         return chunk._replace(state=None) if self._folder.departed else chunk
 
-    def write_run(
-        self, known: Iterable[run.Tracked], chunks: Iterable[run.Tracked], launched: float
-    ) -> float:
+    def write_run(self, known: Iterable[run.Tracked], chunks: Iterable[run.Tracked]) -> float:
         """Returns the frames a second, over the rows that were not known before."""
         facts: dict[str, Any] = {}
         folder, ready, before = self._folder, time.perf_counter(), 1
@@ -109,7 +113,7 @@ class _Writer:
         finally:
             fps = max(folder.frames - before, 0) / (time.perf_counter() - ready)
             facts |= {"resumed_at": before} if before > 1 else {}
-            facts |= {"fps": fps, "startup_s": ready - launched, **device.describe()}
+            facts |= {"fps": fps, "startup_s": ready - self._saving.launched, **device.describe()}
             folder.end(facts, self.video.close())
         return fps
 
@@ -134,27 +138,3 @@ class _Writer:
             f"{number}  {score:.2f}" + ("" if present else "  absent"),
         )
         self.video.write(picture)
-
-
-def _earlier_rows(
-    folder: RunFolder,
-    carries: Carries,
-    saved: Saved,
-    first: Frame,
-    moments: Iterator[Moment],
-    video: bool,
-) -> Iterator[run.Tracked]:
-    """The rows up to the saved state. A video cannot be appended to, so it needs their frames."""
-    frame, rows = first, itertools.islice(folder.earlier_rows(), saved.frames)
-    for index, row in enumerate(rows):
-        if np.isnan(row).any() or (index and not (moment := next(moments, None))):
-            break
-        if index and moment:
-            if video or index == saved.frames - 1:
-                frame = decode(moment, first)
-            else:
-                moment.fetch()
-            carries.count(1)
-        yield run.Tracked([frame], Output(row[None, :4], row[4:]))
-    if not carries.fits(saved, frame):
-        raise folder.refusal(f"a saved state, but its frames or {BOXES} have changed")

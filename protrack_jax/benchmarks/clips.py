@@ -3,7 +3,7 @@
 import functools
 from pathlib import Path
 
-from protrack_jax.benchmarks import folders, protocols, result_files
+from protrack_jax.benchmarks import folders, protocols
 from protrack_jax.benchmarks.description import Benchmark, Download
 from protrack_jax.benchmarks.frames import file_frames
 from protrack_jax.benchmarks.sequence import Sequence, SequenceReaders
@@ -22,13 +22,4 @@ def _read(folder: Path) -> Sequence:
     return Sequence(folder.name, boxes, frames)
 
 
-CLIPS = Benchmark(
-    "clips",
-    "clips",
-    "",
-    _layout,
-    protocols.CLIPS,
-    result_files.CLIPS,
-    splits={"test": None},
-    auxiliary=AUXILIARY,
-)
+CLIPS = Benchmark("clips", "clips", _layout, {"test": None}, protocols.CLIPS, AUXILIARY)

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from protrack_jax.benchmarks.protocols import Protocol
-from protrack_jax.benchmarks.result_files import ResultFormat
 from protrack_jax.benchmarks.sequence import SequenceReaders
 from protrack_jax.errors import InputError
 
@@ -31,11 +30,9 @@ class Download(NamedTuple):
 class Benchmark:
     name: str
     title: str
-    homepage: str
     layout: Callable[[Download], SequenceReaders]
-    protocol: Protocol
-    result_format: ResultFormat
     splits: Mapping[str, int | None]  # how many sequences each has officially
+    protocol: Protocol
     auxiliary: tuple[str, ...] = ()  # with several, each sequence may have any of them
     origin: int = 0  # the coordinate of the first pixel in its annotations
 

@@ -5,7 +5,7 @@ import functools
 import hashlib
 from typing import TYPE_CHECKING
 
-from protrack_jax.benchmarks import protocols, result_files
+from protrack_jax.benchmarks import protocols
 from protrack_jax.benchmarks.description import Benchmark, Download, NoSuchSplit, Split
 from protrack_jax.benchmarks.sequence import Sequence, SequenceReaders
 from protrack_jax.errors import InputError, require_range
@@ -64,18 +64,8 @@ def _frames_of(scene: "Scene", name: str) -> Frames:
 
 
 def _no_download(download: Download) -> SequenceReaders:
-    raise InputError(
-        f"synthetic is made from --seed, not read from {download.root}; drop the folder"
-    )
+    raise InputError(f"synthetic is made from --seed, not read from {download.root}; drop that")
 
 
-SYNTHETIC = Benchmark(
-    "synthetic",
-    "synthetic",
-    "",
-    _no_download,
-    protocols.CLIPS,
-    result_files.CLIPS,
-    splits={"test": None, "train": None},
-    auxiliary=AUXILIARY,
-)
+_SPLITS = {"test": None, "train": None}
+SYNTHETIC = Benchmark("synthetic", "synthetic", _no_download, _SPLITS, protocols.CLIPS, AUXILIARY)

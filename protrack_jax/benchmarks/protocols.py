@@ -1,4 +1,4 @@
-"""Each benchmark's official rule: from results to a curve a sequence, and from curves to scores."""
+"""Each official toolkit's rule: how it stores results, their curves, and the curves' scores."""
 
 import dataclasses
 import functools
@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from protrack_jax.benchmarks import long_term, one_pass
+from protrack_jax.benchmarks import long_term, one_pass, result_files
 from protrack_jax.benchmarks.sequence import Result, Sequence
 
 # [sequences, thresholds] each. A row of NaN is a sequence that the rule leaves out of that mean.
@@ -17,6 +17,7 @@ Curves = dict[str, np.ndarray]
 class Protocol:
     description: str
     metrics: tuple[str, ...]
+    result_format: result_files.ResultFormat
     curves: Callable[[list[Sequence], list[Result]], Curves]
     notes: Callable[[list[Sequence], list[Result]], tuple[str, ...]] = lambda *_: ()
 
@@ -74,11 +75,13 @@ _ONE_PASS = "success is the area under the overlap curve, precision the share wi
 OTB = Protocol(
     f"OTB one-pass evaluation; {_ONE_PASS}",
     ("success", "precision", "success_rate_50"),
+    result_files.OTB,
     _each(functools.partial(one_pass.otb_curves, any_nan=False)),
 )
 LASHER = Protocol(
     f"LasHeR one-pass evaluation; {_ONE_PASS}, normalised precision the share within 0.2",
     ("success", "precision", "norm_precision", "success_rate_50"),
+    result_files.LASHER,
     _each(functools.partial(one_pass.otb_curves, any_nan=True)),
 )
 VISEVENT = dataclasses.replace(
@@ -87,11 +90,13 @@ VISEVENT = dataclasses.replace(
 RGBT234 = Protocol(
     "RGBT234 maximum success rate (MSR) and maximum precision rate (MPR) over both annotations",
     ("success", "precision"),
+    result_files.RGBT234,
     _each(one_pass.best_of_two_curves),
 )
 VOT_LONG_TERM = Protocol(
     "VOT long-term precision, recall and F-score, averaged over sequences, at the best threshold",
     ("precision", "recall", "f_score"),
+    result_files.VOT,
     long_term.vot_curves,
     long_term.vot_notes,
 )
@@ -99,5 +104,6 @@ CLIPS = Protocol(
     f"one pass over the frames that have a box; {_ONE_PASS}; "
     "the long-term F-score is the mean of each sequence's best",
     (*LASHER.metrics, "f_score"),
+    result_files.CLIPS,
     _each(_clip_curves),
 )

@@ -46,7 +46,7 @@ def read_result(path: Path, frames: int, style: ResultFormat) -> Result:
     if result.scores is not None or not style.needs_confidence:
         return result
 
-    confidence = confidence_path(path)
+    confidence = path.with_name(f"{path.stem}_confidence.value")
     if not confidence.is_file():
         raise InputError(
             f"{confidence} is missing; the long-term F-score needs one confidence a frame, "
@@ -56,10 +56,6 @@ def read_result(path: Path, frames: int, style: ResultFormat) -> Result:
     if len(scores) != len(result.boxes) == frames:
         raise InputError(f"{confidence} has {len(scores)} rows, not {frames}; give one a frame")
     return Result(result.boxes, scores)
-
-
-def confidence_path(boxes_path: Path) -> Path:
-    return boxes_path.with_name(f"{boxes_path.stem}_confidence.value")
 
 
 def _read_mat(path: Path) -> np.ndarray:

@@ -1,11 +1,10 @@
 """OTB, TC128 and UAV20L: colour alone, with MATLAB's 1-based boxes."""
 
-import dataclasses
 import functools
 import re
 from pathlib import Path
 
-from protrack_jax.benchmarks import folders, protocols, result_files
+from protrack_jax.benchmarks import folders, protocols
 from protrack_jax.benchmarks.description import Benchmark, Download, NoSuchSplit
 from protrack_jax.benchmarks.frames import file_frames
 from protrack_jax.benchmarks.sequence import Sequence, SequenceReaders
@@ -72,13 +71,12 @@ def _read_tc128(folder: Path) -> Sequence:
         raise InputError(f"{span_path} is not the first and last image's numbers; restore it")
     first, rows = int(span[0]), int(span[1] - span[0]) + 1
     listed = folders.find(folder, f"{folder.name}_att.txt")
+    text = box_files.read_text(listed).upper() if listed else ""
     return Sequence(
         folder.name,
         folders.read_annotation(folders.require(folder, f"{folder.name}_gt.txt"), rows),
         functools.partial(file_frames, folder, _IMAGES, rows, first_number=first),
-        attributes=tuple(re.findall(r"\w+", box_files.read_text(listed).upper()))
-        if listed
-        else None,
+        attributes=tuple(re.findall(r"\w+", text)) if listed else None,
         first_image=first,
     )
 
@@ -103,36 +101,10 @@ def _read_uav20l(attributes: Path | None, root: Path, path: Path) -> Sequence:
     )
 
 
-OTB2015 = Benchmark(
-    "otb2015",
-    "OTB2015",
-    "http://cvlab.hanyang.ac.kr/tracker_benchmark/",
-    _otb,
-    protocols.OTB,
-    result_files.OTB,
-    splits={"test": 100},
-    origin=1,
-)
-OTB2013 = dataclasses.replace(
-    OTB2015,
-    name="otb2013",
-    title="OTB2013",
-    layout=functools.partial(_otb, videos=_OTB2013_VIDEOS),
-    splits={"test": 51},
-)
-TC128 = dataclasses.replace(
-    OTB2015,
-    name="tc128",
-    title="TC128",
-    homepage="https://www3.cs.stonybrook.edu/~hling/data/TColor-128/TColor-128.html",
-    layout=_tc128,
-    splits={"test": 129},
-)
-UAV20L = dataclasses.replace(
-    OTB2015,
-    name="uav20l",
-    title="UAV20L",
-    homepage="https://cemse.kaust.edu.sa/ivul/uav123",
-    layout=_uav20l,
-    splits={"test": 20},
+_benchmark = functools.partial(Benchmark, protocol=protocols.OTB, origin=1)
+BENCHMARKS = (
+    _benchmark("otb2013", "OTB2013", functools.partial(_otb, videos=_OTB2013_VIDEOS), {"test": 51}),
+    _benchmark("otb2015", "OTB2015", _otb, {"test": 100}),
+    _benchmark("tc128", "TC128", _tc128, {"test": 129}),
+    _benchmark("uav20l", "UAV20L", _uav20l, {"test": 20}),
 )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from protrack_jax.benchmarks import folders, protocols, result_files
+from protrack_jax.benchmarks import folders, protocols
 from protrack_jax.benchmarks.description import Benchmark, Download
 from protrack_jax.benchmarks.frames import file_frames
 from protrack_jax.benchmarks.sequence import Sequence, SequenceReaders
@@ -41,7 +41,7 @@ def _read(folder: Path, depthtrack: bool) -> Sequence:
         functools.partial(file_frames, folder, _IMAGES, len(boxes), first_number=first_number),
         attributes=tuple(name for name, flags in tags.items() if flags.any()) if tags else None,
         tags=tags,
-        size=_stated_size(folder) or _image_size(folder) or _usual_size(folder, depthtrack),
+        size=_stated_size(folder) or _image_size(folder) or _published_size(folder, depthtrack),
     )
 
 
@@ -76,7 +76,7 @@ def _image_size(folder: Path) -> tuple[int, int] | None:
     return None
 
 
-def _usual_size(folder: Path, depthtrack: bool) -> tuple[int, int] | None:
+def _published_size(folder: Path, depthtrack: bool) -> tuple[int, int] | None:
     if depthtrack:
         return 640, 320 if folder.name.endswith("_320") else 360
     logging.getLogger(__name__).warning(
@@ -87,23 +87,9 @@ def _usual_size(folder: Path, depthtrack: bool) -> tuple[int, int] | None:
     return None
 
 
-CDTB = Benchmark(
-    "cdtb",
-    "CDTB",
-    "https://www.votchallenge.net/vot2019/dataset.html",
-    functools.partial(_layout, depthtrack=False),
-    protocols.VOT_LONG_TERM,
-    result_files.VOT,
-    splits={"test": 80},
-    auxiliary=("depth",),
-)
-DEPTHTRACK = Benchmark(
-    "depthtrack",
-    "DepthTrack",
-    "https://github.com/xiaozai/DeT",
-    functools.partial(_layout, depthtrack=True),
-    protocols.VOT_LONG_TERM,
-    result_files.VOT,
-    splits={"test": 50, "train": 152},
-    auxiliary=("depth",),
+_cdtb, _depthtrack = (functools.partial(_layout, depthtrack=which) for which in (False, True))
+_benchmark = functools.partial(Benchmark, protocol=protocols.VOT_LONG_TERM, auxiliary=("depth",))
+BENCHMARKS = (
+    _benchmark("cdtb", "CDTB", _cdtb, {"test": 80}),
+    _benchmark("depthtrack", "DepthTrack", _depthtrack, {"test": 50, "train": 152}),
 )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from protrack_jax.benchmarks import folders, protocols, result_files
+from protrack_jax.benchmarks import folders, protocols
 from protrack_jax.benchmarks.description import Benchmark, Download, NoSuchSplit
 from protrack_jax.benchmarks.frames import file_frames
 from protrack_jax.benchmarks.sequence import Sequence, SequenceReaders
@@ -67,12 +67,5 @@ def _from_first_sight(
 
 
 VISEVENT = Benchmark(
-    "visevent",
-    "VisEvent",
-    "https://github.com/wangxiao5791509/VisEvent_SOT_Benchmark",
-    _layout,
-    protocols.VISEVENT,
-    result_files.LASHER,
-    splits={"test": 320, "train": 500},
-    auxiliary=("event",),
+    "visevent", "VisEvent", _layout, {"test": 320, "train": 500}, protocols.VISEVENT, ("event",)
 )

@@ -3,7 +3,7 @@
 import functools
 from pathlib import Path
 
-from protrack_jax.benchmarks import folders, protocols, result_files
+from protrack_jax.benchmarks import folders, protocols
 from protrack_jax.benchmarks.description import Benchmark, Download
 from protrack_jax.benchmarks.frames import file_frames
 from protrack_jax.benchmarks.sequence import Sequence, SequenceReaders
@@ -68,23 +68,8 @@ def _read_rgbt234(attributes: dict[str, tuple[str, ...]], folder: Path) -> Seque
     )
 
 
-LASHER = Benchmark(
-    "lasher",
-    "LasHeR",
-    "https://github.com/BUGPLEASEOUT/LasHeR",
-    _lasher,
-    protocols.LASHER,
-    result_files.LASHER,
-    splits={"test": 245, "train": 979},
-    auxiliary=("thermal",),
-)
-RGBT234 = Benchmark(
-    "rgbt234",
-    "RGBT234",
-    "https://arxiv.org/abs/1805.08982",
-    _rgbt234,
-    protocols.RGBT234,
-    result_files.RGBT234,
-    splits={"test": 234},
-    auxiliary=("thermal",),
+_benchmark = functools.partial(Benchmark, auxiliary=("thermal",))
+BENCHMARKS = (
+    _benchmark("lasher", "LasHeR", _lasher, {"test": 245, "train": 979}, protocols.LASHER),
+    _benchmark("rgbt234", "RGBT234", _rgbt234, {"test": 234}, protocols.RGBT234),
 )

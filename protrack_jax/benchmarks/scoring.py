@@ -77,7 +77,7 @@ def score(split: Split, results_folder: Path) -> Scorecard:
             f"nothing to score: {', '.join(not_scored)} has a first box only; annotate every frame"
         )
     protocol = split.benchmark.protocol
-    results = load_results(results_folder, sequences, split.benchmark.result_format)
+    results = load_results(results_folder, sequences, protocol.result_format)
     curves = protocol.curves(sequences, results)
 
     attributes = {}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from protrack_jax.benchmarks import folders, protocols, result_files
+from protrack_jax.benchmarks import folders, protocols
 from protrack_jax.benchmarks.description import Benchmark, Download, NoSuchSplit
 from protrack_jax.benchmarks.frames import file_frames
 from protrack_jax.benchmarks.sequence import Sequence, SequenceReaders
@@ -19,11 +19,8 @@ from protrack_jax.io.frames import from_files
 def _got10k(download: Download) -> SequenceReaders:
     # Not through `sequence_folders`: the test split beside these has no labels to train on.
     root, split = download.root, download.split
-    home = _find_below(root, split)
-    if home is None and split == (
-        root.name if root.name in download.splits else download.unnamed_split
-    ):
-        home = root
+    own = root.name if root.name in download.splits else download.unnamed_split
+    home = _find_below(root, split) or (root if split == own else None)
     found = _holding("groundtruth.txt", folders.subfolders(home)) if home else {}
     if not found:
         raise NoSuchSplit(
@@ -147,30 +144,9 @@ def _find_below(root: Path, name: str) -> Path | None:
 
 
 # They are scored as `clips` are, which is not by their own official rules.
-_dataset = functools.partial(Benchmark, protocol=protocols.CLIPS, result_format=result_files.CLIPS)
-TRAINING_SETS = (
-    _dataset(
-        "got10k",
-        "GOT-10k",
-        "http://got-10k.aitestunion.com",
-        _got10k,
-        splits={"train": 9335, "val": 180},
-    ),
-    _dataset(
-        "lasot",
-        "LaSOT",
-        "http://vision.cs.stonybrook.edu/~lasot/",
-        _lasot,
-        splits={"train": 1120, "test": 280},
-    ),
-    _dataset(
-        "trackingnet",
-        "TrackingNet",
-        "https://tracking-net.org",
-        _trackingnet,
-        splits={"train": 30132},
-    ),
-    _dataset(
-        "coco", "COCO 2017", "https://cocodataset.org", _coco, splits={"train": None, "val": None}
-    ),
+BENCHMARKS = (
+    Benchmark("got10k", "GOT-10k", _got10k, {"train": 9335, "val": 180}, protocols.CLIPS),
+    Benchmark("lasot", "LaSOT", _lasot, {"train": 1120, "test": 280}, protocols.CLIPS),
+    Benchmark("trackingnet", "TrackingNet", _trackingnet, {"train": 30132}, protocols.CLIPS),
+    Benchmark("coco", "COCO 2017", _coco, {"train": None, "val": None}, protocols.CLIPS),
 )

@@ -28,10 +28,10 @@ def add_attributes_flag(parser: argparse.ArgumentParser) -> None:
 
 
 def add_synthetic_flags(parser: argparse.ArgumentParser) -> None:
-    group, usual = parser.add_argument_group("synthetic data"), Recipe()
-    flag(group, "--seed N", f"which scenes (default: {usual.seed})")
-    flag(group, "--sequences N", f"how many of each modality (default: {usual.sequences})")
-    flag(group, "--frames N", f"how long each is (default: {usual.frames})")
+    group, recipe = parser.add_argument_group("synthetic data"), Recipe()
+    flag(group, "--seed N", f"which scenes (default: {recipe.seed})")
+    flag(group, "--sequences N", f"how many of each modality (default: {recipe.sequences})")
+    flag(group, "--frames N", f"how long each is (default: {recipe.frames})")
 
 
 def given_recipe(args: argparse.Namespace) -> dict[str, int]:

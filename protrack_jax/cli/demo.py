@@ -44,11 +44,9 @@ def run(args: argparse.Namespace) -> int:
     words += [f"--box={rows[0]}", f"--out={args.out}", "--panels"]
     words += [f"--checkpoint={args.checkpoint}"] if args.checkpoint else []
     words += ["--overwrite"] if args.overwrite else []
-    print(
-        f"Tracking a synthetic scene, as you would your own:\n  protrack track {shlex.join(words)}"
-    )
-    loaded, saving = TrackerOptions(checkpoint=args.checkpoint).load(), Saving(True, True)
-    recording = Recording(sources)
-    print(track_into(out, recording, scene.boxes[0], loaded, choose_prompt(), saving, launched))
+    print("Tracking a synthetic scene, as you would your own:\n  protrack track", shlex.join(words))
+    loaded = TrackerOptions(checkpoint=args.checkpoint).load()
+    saving = Saving(out, launched, video=True, panels=True)
+    print(track_into(saving, Recording(sources), scene.boxes[0], loaded, choose_prompt()))
     print(f"Watch {args.out / 'video.mp4'}")
     return 0

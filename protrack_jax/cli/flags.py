@@ -17,11 +17,8 @@ def flag(parser: Any, usage: str, meaning: str, default: Any = None, **more: Any
     if not value and "choices" not in more:
         more["action"] = "store_true"
     else:
-        more = {
-            "type": _TYPES.get(value[0], str) if value else str.lower,
-            "default": default,
-        } | more
-        more |= {"metavar": value[0]} if value else {}
+        kind = _TYPES.get(value[0], str) if value else str.lower
+        more = {"type": kind, "default": default, "metavar": value[0] if value else None} | more
         more |= {"nargs": "+", "action": "extend"} if "..." in value else {}
     meaning += "" if default is None else " (default: %(default)s)"
     parser.add_argument(name, help=meaning, **more)
@@ -38,13 +35,9 @@ def add_tracker_flags(parser: argparse.ArgumentParser) -> None:
 
 def add_prompt_flags(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("prompt")
-    flag(
-        group, "--prompt", "the paper's, or ours, which chooses λ itself", "fixed", choices=PROMPTS
-    )
+    flag(group, "--prompt", "the paper's, or one that chooses λ itself", "fixed", choices=PROMPTS)
     order = "A,B for two sources, in the order depth, thermal, event"
-    flag(
-        group, "--lam L", f"the fixed prompt's weight, in [0, 1] (default: {DEFAULT_LAM}); {order}"
-    )
+    flag(group, "--lam L", f"the fixed one's weight, in [0, 1] (default: {DEFAULT_LAM}); {order}")
     flag(group, "--colormap", "and its dye (default: jet)", choices=COLORMAPS)
 
 

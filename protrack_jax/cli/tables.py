@@ -11,14 +11,8 @@ from protrack_jax.cli.flags import flag
 from protrack_jax.paper.context import TableContext, TableOptions
 
 _LISTS = {
-    "compare": (
-        "--compare [NAME=]DIR ...",
-        "other trackers' result folders, to plot beside this one",
-    ),
-    "trackers": (
-        "--trackers NAME ...",
-        "the rows, in place of the usual ones; --checkpoint is their folder",
-    ),
+    "compare": ("--compare [NAME=]DIR ...", "other trackers' result folders, to plot as well"),
+    "trackers": ("--trackers NAME ...", "just these rows; --checkpoint is their weights' folder"),
 }
 
 

@@ -59,8 +59,8 @@ def run(args: argparse.Namespace) -> int:
         box = _drawn(recording.first_color)
         launched = time.perf_counter()
     loaded = flags.tracker_from(args).load()
-    saving = Saving(args.video or args.panels, args.panels, args.save_every)
-    print(track_into(out, recording, box, loaded, prompt, saving, launched))
+    saving = Saving(out, launched, args.video or args.panels, args.panels, args.save_every)
+    print(track_into(saving, recording, box, loaded, prompt))
     return 0
 
 

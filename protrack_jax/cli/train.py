@@ -15,9 +15,7 @@ _DESIGN_KEYS, _SETTING_KEYS = (
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    flag(
-        parser, "--model", "stark_small trains on a CPU in minutes", required=True, choices=DESIGNS
-    )
+    flag(parser, "--model", "on a CPU, stark_small takes minutes", required=True, choices=DESIGNS)
     datasets = "drawn equally: built in --data_dir, or read from FOLDER; synthetic needs neither"
     flag(parser, "--data NAME[:SPLIT][=FOLDER] ...", f"datasets, {datasets}", required=True)
     flag(parser, "--data_dir DIR", "where python -m data_builders built them")
@@ -36,7 +34,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from protrack_jax.io.box_files import read_names
     from protrack_jax.trackers.loading import configure
-    from protrack_jax.training import datasets, loop
+    from protrack_jax.training import datasets
+    from protrack_jax.training.loop import TrainingPlan, train
 
     require_range("--seed", args.seed, 0, 2**32 - 1)
     require_range("--save_every", args.save_every, 1, 10**9)
@@ -55,10 +54,8 @@ def run(args: argparse.Namespace) -> int:
     data = [datasets.open_dataset(text, args.data_dir, args.seed, excluded) for text in args.data]
     for split in data:
         print(f"{split.benchmark.title} ({split.name}): {split.extent(len(split.sequences))}")
-    plan = loop.TrainingPlan(
-        args.model, design, settings, data, args.seed, args.backbone, args.init
-    )
-    step = loop.train(plan, args.out, args.save_every, args.until)
+    plan = TrainingPlan(args.model, design, settings, data, args.seed, args.backbone, args.init)
+    step = train(plan, args.out, args.save_every, args.until)
     use = "--refine" if args.model == "stark_refiner" else f"--tracker {args.model} --checkpoint"
     print(f"Trained {step} of {plan.steps} steps. Track with {use} {args.out}")
     return 0

@@ -142,10 +142,8 @@ def _completed(plan: _Plan, lanes: int, latest: dict[int, Frame]) -> Iterator[Ch
             reader.failed = own[count] is not None
             chunk.ended.extend([(reader.task, own[count])] * (ends or reader.failed))
             if count:
-                chunk.frames[reader.lane], latest[reader.lane] = (
-                    (reader.task, own[:count]),
-                    own[count - 1],
-                )
+                chunk.frames[reader.lane] = reader.task, own[:count]
+                latest[reader.lane] = own[count - 1]
     if lanes == 1 and counts[0] and {*map(layout, chunk.frames[0][1])} != {stack.layout}:
         for frame in chunk.frames[0][1]:  # one lane can change its program from frame to frame
             alone = Stack(frame, 1, chunk_length(frame))

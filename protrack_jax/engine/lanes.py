@@ -82,7 +82,7 @@ def scan_batch(mesh: Mesh) -> Program:
         return jax.tree.map(lambda leaf: leaf[None], alone)
 
     def scan_lanes(tracker: Tracker, *inputs: Any) -> Any:
-        # Not automatic partitioning: each device must loop over only its own lanes' rare work.
+        # Not automatic partitioning: each device must loop over only its own lanes' extra work.
         return jax.shard_map(
             functools.partial(on_one_device, tracker),
             mesh=mesh,

@@ -95,9 +95,8 @@ def track_many(
 
 
 def _drive(lanes: Lanes, tasks: list[Task]) -> Events:
-    chunks = (
-        c._replace(stacked=c.stacked and lanes.upload(c.stacked)) for c in feed(tasks, lanes.count)
-    )
+    fed = feed(tasks, lanes.count)
+    chunks = (c._replace(stacked=c.stacked and lanes.upload(c.stacked)) for c in fed)
     spoilt: set[Task] = set()  # by NaN; their lanes run on unheard
     for chunk in one_ahead(chunks):
         if isinstance(lanes, BatchedLanes) and chunk.started:
@@ -112,18 +111,15 @@ def _drive(lanes: Lanes, tasks: list[Task]) -> Events:
             steps[list(chunk.frames)] = [len(frames) for _, frames in chunk.frames.values()]
             outputs = lanes.advance(chunk.stacked, steps)
         for lane, (task, frames) in chunk.frames.items():
-            sound = scan.sound_steps(_part(outputs, (lane, slice(len(frames)))))
+            sound = scan.sound_steps(_part(outputs, lane, len(frames)))
             state = lanes.state if sound == len(frames) else None
             if task not in spoilt and sound:
-                yield (
-                    task,
-                    Tracked(frames[:sound], _part(outputs, (lane, slice(sound))), state=state),
-                )
+                yield task, Tracked(frames[:sound], _part(outputs, lane, sound), state=state)
             if task not in spoilt and sound < len(frames):
                 spoilt.add(task)
                 yield task, scan.failure(lanes.params)
         yield from ((task, error) for task, error in chunk.ended if task not in spoilt)
 
 
-def _part(outputs: Output, index: tuple[int, slice]) -> Output:
-    return jax.tree.map(lambda leaf: leaf[index].copy(), outputs)
+def _part(outputs: Output, lane: int, steps: int) -> Output:
+    return jax.tree.map(lambda leaf: leaf[lane, :steps].copy(), outputs)

@@ -102,9 +102,7 @@ class ResultsFolder:
             self.out.remove(name)
 
     def _holds(self, file: str, hashed: str) -> bool:
-        return (self.out.path / file).is_file() and digest(
-            (self.out.path / file).read_bytes()
-        ) == hashed
+        return (path := self.out.path / file).is_file() and digest(path.read_bytes()) == hashed
 
     def _forget(self, name: str) -> None:
         record, results = self.record(name), (self.out.path / "results").resolve()

@@ -59,7 +59,7 @@ class Run:
         }
 
     def open_folder(self, out: OutFolder, leads: bool = True) -> ResultsFolder:
-        name = self.tracker.name + self.split.benchmark.result_format.folder_suffix
+        name = self.tracker.name + self.split.benchmark.protocol.result_format.folder_suffix
         return ResultsFolder(out, name, self.settings, self.facts, leads)
 
     def task(self, name: str) -> tuple[Tracker, Task]:
@@ -127,11 +127,8 @@ def track_runs(
 
     total = sum(task.frames for pending in batches.values() for task in pending)
     # A log file gets a line of progress now and then, and a terminal a moving bar.
-    pace = {
-        "disable": not total or host.index > 0,
-        "mininterval": 0.2 if sys.stderr.isatty() else 10,
-    }
-    with tqdm.tqdm(total=total, desc="tracking", unit="frame", **pace) as bar:
+    pace, quiet = 0.2 if sys.stderr.isatty() else 10, not total or host.index > 0
+    with tqdm.tqdm(None, "tracking", total, unit="frame", mininterval=pace, disable=quiet) as bar:
         for (tracker, _), pending in batches.items():  # type: ignore[misc]
             params = next(iter(pending.values())).run.tracker.params
             for task, outcome in _finished(track_many(tracker, params, pending, batch_size), bar):
@@ -191,7 +188,10 @@ def _refuse_corrections(item: _Pending) -> None:
     files = record.files if (record := folder.record(name)) else {}
     if any(folder.out.standing(file) == "edited" for file in files):
         try:
-            sequence, style = run.split.sequences[name](), run.split.benchmark.result_format
+            sequence, style = (
+                run.split.sequences[name](),
+                run.split.benchmark.protocol.result_format,
+            )
             load_results(folder.results, [sequence], style) if sequence.scored else None
         except InputError:
             return
@@ -222,4 +222,6 @@ def _save(item: _Pending, rows: np.ndarray, seconds: float) -> None:
     run, folder, name, stamp = item
     boxes, per_frame = rows[:, :4] + run.split.benchmark.offset, seconds / max(len(rows) - 1, 1)
     finished = Finished(run.tracker.name, run.split.sequences[name](), boxes, rows[:, 4], per_frame)
-    folder.save(name, stamp, run.split.benchmark.result_format.files(finished), len(rows), seconds)
+    folder.save(
+        name, stamp, run.split.benchmark.protocol.result_format.files(finished), len(rows), seconds
+    )

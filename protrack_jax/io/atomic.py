@@ -40,20 +40,20 @@ def writing(path: Path | str, *also: type[Exception]) -> Iterator[None]:
 @contextlib.contextmanager
 def on_first_interrupt(instead: Callable[[], object]) -> Iterator[None]:
     """Call this for Ctrl-C. A second one interrupts as usual."""
-    usual = signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or not callable(usual):
+    previous = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(previous):
         yield
         return
 
     def handle(*_: object) -> None:
-        signal.signal(signal.SIGINT, usual)
+        signal.signal(signal.SIGINT, previous)
         instead()
 
     signal.signal(signal.SIGINT, handle)
     try:
         yield
     finally:
-        signal.signal(signal.SIGINT, usual)
+        signal.signal(signal.SIGINT, previous)
 
 
 @contextlib.contextmanager

@@ -93,14 +93,14 @@ def check_pairing(paths: Mapping[str, Sequence[str]], may_start_apart: bool = Fa
     """Files are paired by position. Refuse that where their numbers show it to be wrong."""
     numbers = {name: list(map(_number, files)) for name, files in paths.items() if files}
     numbers = {name: found for name, found in numbers.items() if -1 not in found}
-    ours = numbers.pop("color", [])
-    for name, theirs in numbers.items() if ours else ():
-        alike = 2 * len(set(ours) & set(theirs)) >= min(len(ours), len(theirs))
-        counted = all(abs(n[-1] - n[0]) < 1.25 * len(n) for n in (ours, theirs))
+    colors = numbers.pop("color", [])
+    for name, others in numbers.items() if colors else ():
+        alike = 2 * len(set(colors) & set(others)) >= min(len(colors), len(others))
+        counted = all(abs(n[-1] - n[0]) < 1.25 * len(n) for n in (colors, others))
         # One camera may count from 0 and the other from 1.
-        free = may_start_apart or not alike or {ours[0], theirs[0]} == {0, 1}
-        offset = ours[0] - theirs[0] if free else 0
-        for place, (one, other) in enumerate(zip(ours, theirs, strict=False)):
+        free = may_start_apart or not alike or {colors[0], others[0]} == {0, 1}
+        offset = colors[0] - others[0] if free else 0
+        for place, (one, other) in enumerate(zip(colors, others, strict=False)):
             if one - other != offset and (alike or counted):
                 raise InputError(
                     f"{paths['color'][place]} would be paired with {paths[name][place]}, as the "

@@ -21,7 +21,7 @@ from protrack_jax.io.atomic import write_atomically, writing
 
 HIDDEN = ".protrack"
 UNSEALED = ""  # in place of a digest: the file is ours, but whether it was edited is not known
-Standing = Literal["absent", "ours", "unsealed", "edited", "foreign", "source"]
+Standing = Literal["absent", "unchanged", "unsealed", "edited", "foreign", "source"]
 
 
 class OutFolder:
@@ -93,7 +93,9 @@ class OutFolder:
             return "source"
         if known is None or path.is_symlink():
             return "foreign"
-        return "unsealed" if UNSEALED in known else "ours" if _digest(path) in known else "edited"
+        if UNSEALED in known:
+            return "unsealed"
+        return "unchanged" if _digest(path) in known else "edited"
 
     def check(self, *names: str, refuse_edits: bool = True) -> None:
         """Refuse now what should not be replaced later."""
@@ -127,7 +129,7 @@ class OutFolder:
 
     def remove(self, name: str) -> None:
         """Whatever is not ours stays."""
-        if (standing := self.standing(name)) == "ours":
+        if (standing := self.standing(name)) == "unchanged":
             (self.path / name).unlink()
         elif standing == "unsealed":
             self._set_aside(name)
@@ -141,7 +143,8 @@ class OutFolder:
         self._enter(name, _digest(self.path / name))
 
     def _make_room(self, name: str, digest: str) -> None:
-        if self.standing(name) not in ("absent", "ours") and _digest(self.path / name) != digest:
+        is_free = self.standing(name) in ("absent", "unchanged")
+        if not is_free and _digest(self.path / name) != digest:
             self.check(name, refuse_edits=False)
             self._set_aside(name)
         if digest not in self._ledger.get(name, ()):

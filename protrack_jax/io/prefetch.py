@@ -36,8 +36,8 @@ def interleaved(streams: Iterable[Iterator[T]], threads: int) -> Iterator[T]:
         while running:
             done = wait(running, return_when=FIRST_COMPLETED).done.pop()
             stream, item = running.pop(done), done.result()
-            if following := next(waiting, None) if item is None else stream:
-                running[pool.submit(next, following, None)] = following
+            if to_advance := next(waiting, None) if item is None else stream:
+                running[pool.submit(next, to_advance, None)] = to_advance
             if item is not None:
                 yield item
 

@@ -43,13 +43,13 @@ class Recording:
         opened = {name: open_source(name, s) for name, s in sources.items() if s is not None}
         color = opened["color"]
         self.fps = fps or (color.video.fps if isinstance(color, Channel) and color.video else None)
-        if (times is not None or event_size) and not any(
-            isinstance(source, Path) for source in opened.values()
-        ):
+        has_raw_events = any(isinstance(source, Path) for source in opened.values())
+        if (times is not None or event_size) and not has_raw_events:
             raise InputError("times and event_size are for a file of raw events; drop them")
+        timed_by = str(Path(times).resolve()) if isinstance(times, str | os.PathLike) else None
+        self._events_by: dict[str, Any] = {"times": timed_by, "fps": fps, "size": event_size}
         self._channels = {
-            name: self._events(name, s, times, fps, event_size) if isinstance(s, Path) else s
-            for name, s in opened.items()
+            n: self._events(n, s, times) if isinstance(s, Path) else s for n, s in opened.items()
         }
         self._reads = {n: itertools.islice(c.reads, start, None) for n, c in self._channels.items()}
         self.modalities = tuple(self._channels)
@@ -63,8 +63,6 @@ class Recording:
             raise _unequal(lengths, min(extents))
         end = start + (frames or errors.MAX_FRAMES)
         check_pairing({name: channel.paths[:end] for name, channel in self._channels.items()})
-        timed_by = str(Path(times).resolve()) if isinstance(times, str | os.PathLike) else None
-        self._events_by = {"times": timed_by, "fps": fps, "size": event_size}
         self._sources = sources
 
     def describe(self) -> dict[str, Any]:
@@ -122,14 +120,8 @@ class Recording:
         rest = length and max(length - self.start, 0)
         return min((n for n in (rest, self._limit) if n is not None), default=None)
 
-    def _events(
-        self,
-        modality: str,
-        path: Path,
-        times: Times | None,
-        fps: float | None,
-        size: tuple[int, int] | None,
-    ) -> Channel:
+    def _events(self, modality: str, path: Path, times: Times | None) -> Channel:
+        fps, size = self._events_by["fps"], self._events_by["size"]
         label, length = f"{modality} ({path})", None
         clock: Iterable[float] | None = None
         if times is not None:

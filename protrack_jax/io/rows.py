@@ -73,12 +73,8 @@ def row_blocks(lines: Iterable[str], source: object, form: Form) -> Iterator[np.
         )
     lines = itertools.chain(below, lines)
     while block := list(itertools.islice(lines, _BLOCK_LINES)):
-        rows = _plain(block, form, header)
-        rows = (
-            _irregular(dict(enumerate(block, number)), source, form, header)
-            if rows is None
-            else rows
-        )
+        if (rows := _plain(block, form, header)) is None:
+            rows = _irregular(dict(enumerate(block, number)), source, form, header)
         number += len(block)
         if len(rows):
             form = form._replace(widths=rows.shape[1:])
@@ -101,9 +97,8 @@ def _plain(lines: list[str], form: Form, header: _Header | None) -> np.ndarray |
 
 def _irregular(block: dict[int, str], source: object, form: Form, header: _Header | None) -> Any:
     """Commas mark decimals if that leaves no more rows at fault than their separating does."""
-    lines = {
-        n: s for n, s in block.items() if _is_row(s) or re.fullmatch(form.empty, s.strip("\n"))
-    }
+    is_empty_row = re.compile(form.empty).fullmatch
+    lines = {n: s for n, s in block.items() if _is_row(s) or is_empty_row(s.strip("\n"))}
     widths = (len(header.picks),) if header else form.widths
 
     def read(decimals: bool) -> tuple[list[int], int, dict[int, list[str]]]:
@@ -111,11 +106,8 @@ def _irregular(block: dict[int, str], source: object, form: Form, header: _Heade
         first = next((len(row) for row in rows.values() if len(row) > form.codes), 1)
         width = first if first in (widths or [first]) else widths[0]
         sized = {n for n, row in rows.items() if len(row) in (0, width, form.codes)}
-        return (
-            [n for n in rows if n not in sized or not all(map(_NUMBER.fullmatch, rows[n]))],
-            width,
-            rows,
-        )
+        faults = [n for n in rows if n not in sized or not all(map(_NUMBER.fullmatch, rows[n]))]
+        return faults, width, rows
 
     plain, commas = read(False), re.findall(r"[\d.]*,\d+", " ".join(lines.values()))
     faults, width, rows = best = min(read(bool(commas and widths)), plain, key=lambda r: len(r[0]))

@@ -133,9 +133,7 @@ class RunFolder:
         has_boxes = (self._out.path / BOXES).exists()
         if self._settings.get("live") or "complete" not in self._earlier:  # a camera never repeats
             return f"a {BOXES} already" if has_boxes else None
-        earlier = {
-            key: self._settings.get(key) for key in ("weights", "first_frame")
-        } | self._earlier
+        earlier = {k: self._settings.get(k) for k in ("weights", "first_frame")} | self._earlier
         changed = [key for key, value in self._settings.items() if earlier.get(key) != value]
         if changed and earlier["complete"]:
             return f"a finished run with other settings ({', '.join(changed)})"

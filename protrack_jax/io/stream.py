@@ -40,13 +40,8 @@ class Stream:
         if self._camera:
             self._capture = cv2.VideoCapture(int(self._camera[1]))
         else:
-            limit = TIMEOUT_S * 1000
-            timeouts = [
-                cv2.CAP_PROP_OPEN_TIMEOUT_MSEC,
-                limit,
-                cv2.CAP_PROP_READ_TIMEOUT_MSEC,
-                limit,
-            ]
+            waits = cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, cv2.CAP_PROP_READ_TIMEOUT_MSEC
+            timeouts = [number for wait in waits for number in (wait, TIMEOUT_S * 1000)]
             self._capture = cv2.VideoCapture(source, cv2.CAP_FFMPEG, timeouts)
         if not self._capture.isOpened():
             remedy = "its address, its password and the network"

@@ -19,6 +19,7 @@ INTERVAL_NOTE = (
 STAND_IN_NOTE = "This is not the paper's data, so the scores do not compare with the paper's."
 # By modality, in the order in which rows quote them: each metric and its heading.
 Metrics = Mapping[tuple[str, ...], Mapping[str, str]]
+Figures = Mapping[str, Sequence[float]]  # quoted, one a metric
 _ONE_PASS = {"precision": "precision", "success": "success"}
 ABLATION_METRICS: Metrics = {
     ("depth",): {"f_score": "F-score"},
@@ -32,7 +33,7 @@ ABLATION_BENCHMARKS = ("depthtrack", "lasher", "visevent")
 class Row(NamedTuple):
     label: str
     variant: Variant | None = None  # None for a row that is only quoted
-    quoted: Mapping[str, Sequence[float]] = {}  # by benchmark, one figure a metric
+    quoted: Mapping[str, Sequence[float]] = {}  # by benchmark
 
 
 ADAPTIVE_ROW = Row("Adaptive (ours)", Variant(prompt="adaptive"))
@@ -51,8 +52,8 @@ def bootstrap(report: Scorecard, reference: Scorecard, seed: int) -> dict[str, D
     shared = [name for name in report.scores if name in reference.scores]
 
     def differences(rows: np.ndarray) -> list[float]:
-        ours, theirs = report.scores_of(rows), reference.scores_of(rows)
-        return [ours[name] - theirs[name] for name in shared]
+        scores, base = report.scores_of(rows), reference.scores_of(rows)
+        return [scores[name] - base[name] for name in shared]
 
     observed = differences(np.arange(count))
     if count < 2:
@@ -111,10 +112,7 @@ def compare(
                 for cells in changes.values():
                     cells.append(None)
 
-    notes = [
-        "Measured on " + "; ".join(column.extent for column in columns) + ".",
-        INTERVAL_NOTE,
-    ]
+    notes = [f"Measured on {'; '.join(column.extent for column in columns)}.", INTERVAL_NOTE]
     notes += [f"{n}: {note}" for n, row in reports.items() for card in row for note in card.notes]
     if papers:
         notes.append("Quoted figures are the paper's, for its own tracker on the whole benchmark.")
@@ -125,9 +123,7 @@ def compare(
     return Table(heading, header, [*scores.values(), *changes.values()], notes), reports
 
 
-def prompt_rows(
-    context: TableContext, quoted: Mapping[str, Mapping[str, Sequence[float]]]
-) -> list[Row]:
+def prompt_rows(quoted: Mapping[str, Figures]) -> list[Row]:
     """The tracker with and without the prompt; `quoted` has the paper's ProTrack and STARK."""
     return [
         Row("With prompt", Variant(), quoted["ProTrack"]),
@@ -136,11 +132,7 @@ def prompt_rows(
 
 
 def long_term_table(
-    context: TableContext,
-    name: str,
-    title: str,
-    benchmark: str,
-    paper: Mapping[str, Sequence[float]],
+    context: TableContext, name: str, title: str, benchmark: str, paper: Figures
 ) -> None:
     """Tables 3 and 4. `paper` has each published method's Pr, Re and F-score."""
     columns = context.columns(benchmark)
@@ -149,23 +141,19 @@ def long_term_table(
     headings = {"precision": "Pr", "recall": "Re", "f_score": "F-score"}
     if "recall" not in columns[0].split.benchmark.protocol.metrics:
         headings = {"f_score": "F-score", "success": "success"}
-    rows = [*prompt_rows(context, quoted), *rivals]
+    rows = [*prompt_rows(quoted), *rivals]
     table, _ = compare(context, title, columns, rows, "Colour only", {("depth",): headings})
     context.publish(name, table)
 
 
 def curves_figure(
-    context: TableContext,
-    name: str,
-    title: str,
-    benchmark: str,
-    paper: Mapping[str, Sequence[float]],
+    context: TableContext, name: str, title: str, benchmark: str, paper: Figures
 ) -> None:
     """Figures 5 to 7, each with the table of its legend. `paper` has precision and success."""
     from protrack_jax.evaluation import plots
 
     columns = context.columns(benchmark)
-    rows = prompt_rows(context, {method: {benchmark: figures} for method, figures in paper.items()})
+    rows = prompt_rows({method: {benchmark: figures} for method, figures in paper.items()})
     others: dict[str, Sequence[Scorecard]] = {}
     for given in context.options.compare:
         label, _, folder = ("", "", given) if Path(given).exists() else given.partition("=")

@@ -1,8 +1,7 @@
-"""What the tables of the PTAV poster share. They track colour alone, as the poster does."""
+"""What the PTAV paper's tables share. They track colour alone, as that paper does."""
 
-import time
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from protrack_jax.benchmarks.scoring import Scorecard
 from protrack_jax.errors import InputError
@@ -11,7 +10,6 @@ from protrack_jax.paper.table_files import Cell, Table
 from protrack_jax.trackers.names import TrackerOptions
 
 if TYPE_CHECKING:
-    from protrack_jax.evaluation.runs import Run
     from protrack_jax.trackers.loading import LoadedTracker
 
 BENCHMARKS = ("otb2013", "otb2015", "tc128", "uav20l")
@@ -38,9 +36,7 @@ def accuracy_and_speed(
 ) -> tuple[Table, dict[str, list[Scorecard]]]:
     """A row a tracker, and each one's reports by column."""
     variants = [Variant(tracker=loaded) for loaded in trackers.values()]
-    outcomes = context.measure(
-        columns, variants, batch_size=1
-    )  # the poster's fps is one sequence's
+    outcomes = context.measure(columns, variants, batch_size=1)  # the paper's fps is one sequence's
     rows: dict[str, list[Cell]] = {label: [] for label in trackers}
     reports: dict[str, list[Scorecard]] = {label: [] for label in trackers}
     for label, row in zip(trackers, outcomes, strict=True):
@@ -62,7 +58,7 @@ def table(
     quoted: Quoted,
     note: str,
 ) -> Table:
-    """The poster's figures stand only under the poster's own benchmarks, in rows marked so."""
+    """The paper's figures stand only under the paper's own benchmarks, in rows marked so."""
     lines: list[list[Cell]] = [[label, *cells] for label, cells in rows.items()]
     for label, by_benchmark in quoted.items():
         blank = [None] * len(measures)
@@ -72,22 +68,3 @@ def table(
     header = ["", *(f"{column.title}\n{measure}" for column in columns for measure in measures)]
     notes = [note, _SUBSTITUTION, *(f"{column.extent}." for column in columns)]
     return Table(f"{title}, on {context.describe(columns)}", header, lines, notes)
-
-
-def frames_a_second(run: "Run", threads: int) -> float:
-    """Frame by frame, with every check made: in turn on one thread, or side by side on two."""
-    from protrack_jax.engine import live
-    from protrack_jax.engine.feeding import decode
-    from protrack_jax.io.prefetch import one_ahead
-
-    frames, seconds = 0, 0.0
-    for name in run.split.sequences:
-        ptav, task = run.task(name)
-        first, moments = task.open()
-        follower: Any = live.follower(ptav, run.tracker.params, first, task.box, threads == 1)
-        follower.patient = True
-        started = time.perf_counter()
-        decoded = one_ahead(decode(moment, first) for moment in moments)
-        frames += sum(1 for _ in live.settled_rows(follower, decoded))
-        seconds += time.perf_counter() - started
-    return frames / seconds

@@ -53,16 +53,9 @@ def score_map_figure(context: TableContext, name: str, title: str, sign: int) ->
     heading = f"{title}: {context.tracker.name} on {context.describe(columns)}"
     legend = "Green: annotation. Dashed red: the tracker's box."
     figure.suptitle(plots.literal(f"{heading}\n{legend}"))
-    header = [
-        "",
-        "sequence",
-        "frame",
-        *(f"overlap\n{v}" for v in _VARIANTS),
-        "change in\nmean overlap",
-    ]
-    notes = [
-        "The frame is the first at which the overlaps differ by half their greatest difference."
-    ]
+    overlap_headings = (f"overlap\n{label}" for label in _VARIANTS)
+    header = ["", "sequence", "frame", *overlap_headings, "change in\nmean overlap"]
+    notes = ["The frame is the first at which the overlaps differ by half their greatest gap."]
     if contrary := [case.column.title for case in cases if sign * case.gain <= 0]:
         verb = "helped" if sign > 0 else "hurt"
         notes.append(f"On average the prompt {verb} no sequence of {', '.join(contrary)}.")
@@ -72,7 +65,7 @@ def score_map_figure(context: TableContext, name: str, title: str, sign: int) ->
 def _extreme_case(context: TableContext, column: Column, sign: int) -> _Case:
     sequences = [sequence for sequence in read_sequences(column.split) if sequence.scored]
     folders = (context.folder_of(context.run_of(column, v)).results for v in _VARIANTS.values())
-    style = column.split.benchmark.result_format
+    style = column.split.benchmark.protocol.result_format
     plain, prompted = (load_results(folder, sequences, style) for folder in folders)
     cases = []
     for sequence, without, with_it in zip(sequences, plain, prompted, strict=True):

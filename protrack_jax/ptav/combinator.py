@@ -10,7 +10,7 @@ from protrack_jax.core import Box, Estimate, Frame, Params, State, Tracker, cont
 from protrack_jax.core.wrapper import Wrapper, unwrap, wrap
 from protrack_jax.engine.scan import scan_steps
 from protrack_jax.errors import require_range
-from protrack_jax.ptav.pairing import Checkpoint, Pairing, PtavState, Verdict, Verifier, review
+from protrack_jax.ptav.pairing import Checkpoint, Pairing, PtavState, Verifier, review
 from protrack_jax.ptav.rollback import scan_with_rollback
 from protrack_jax.ptav.threads import TwoThreads
 
@@ -81,16 +81,10 @@ class Ptav:
             shown = frame.seen_as(wrapper.show(wrapper.init(params, frame, box), frame))
             return verifier.init(wrapper.inner_params(params), shown, box)
 
-        def check(
-            params: Params, state: State, frame: Frame, estimate: Estimate
-        ) -> tuple[State, Verdict]:
-            shown = frame.seen_as(unwrap(estimate).view)
-            return verifier.check(
-                wrapper.inner_params(params), state, shown, unwrap(estimate).inner
-            )
+        def check(params: Params, state: State, frame: Frame, found: Estimate) -> Any:
+            view, inner, _ = unwrap(found)
+            return verifier.check(wrapper.inner_params(params), state, frame.seen_as(view), inner)
 
-        inside = schedule._replace(
-            watch=lambda plan, found: schedule.watch(plan, unwrap(found).inner)
-        )
+        inside = schedule._replace(watch=lambda plan, at: schedule.watch(plan, unwrap(at).inner))
         pairing = Pairing(wrap(fast, wrapper), Verifier(init, check), inside)
         return dataclasses.replace(self, pairing=pairing).tracker()

@@ -81,22 +81,17 @@ def review(
     plan = control.select(real, plan, state.plan)
     return control.if_per_lane(
         due & real,
-        lambda: check(pairing, params, state.verifier, plan, checkpoint, frame),
+        lambda: check(pairing, params, state._replace(plan=plan), checkpoint, frame),
         Review(state.verifier, plan, jnp.bool(False), before, estimate.output),
     )
 
 
 def check(
-    pairing: Pairing,
-    params: Params,
-    verifier: State,
-    plan: Plan,
-    checkpoint: Checkpoint,
-    frame: Frame,
+    pairing: Pairing, params: Params, state: PtavState, checkpoint: Checkpoint, frame: Frame
 ) -> Review:
     """All the slow work on one frame. Here, both halves of the pairing take the same `params`."""
     before, estimate = checkpoint
-    verifier, verdict = pairing.verifier.check(params, verifier, frame, estimate)
+    verifier, verdict = pairing.verifier.check(params, state.verifier, frame, estimate)
 
     def correct() -> tuple[State, Output]:
         fast, box = pairing.fast.correct(params, before, frame, verdict.box, verdict.score)
@@ -105,4 +100,5 @@ def check(
 
     uncorrected = before, estimate.output._replace(score=verdict.score)
     fast, output = control.if_per_lane(verdict.corrects, correct, uncorrected)
-    return Review(verifier, pairing.schedule.hear(plan, verdict), verdict.corrects, fast, output)
+    plan = pairing.schedule.hear(state.plan, verdict)
+    return Review(verifier, plan, verdict.corrects, fast, output)

@@ -52,15 +52,13 @@ class TwoThreads:
         self._fast, self._verifier, self._plan = state
         frame = jax.device_put(pad_frame(first))
         frame_bytes = sum(pixels.nbytes for pixels in frame.pixels.values())
-        self._history: deque[_Entry] = deque(
-            maxlen=min(history, max(8, HISTORY_BYTES // frame_bytes))
-        )
+        self._history = deque[_Entry](maxlen=min(history, max(8, HISTORY_BYTES // frame_bytes)))
         self._frames = 1
         self._pending: tuple[int, futures.Future[Review]] | None = None
         # Compile everything now, on the first frame, and discard the results.
         checkpoint = Checkpoint(state.fast, _step(tracker, params, state.fast, frame)[1])
         plan, _ = _watch(tracker, state.plan, checkpoint.estimate)
-        jax.block_until_ready(_check(tracker, params, state.verifier, plan, checkpoint, frame))
+        jax.block_until_ready(self._checker(plan, checkpoint, frame)())
 
     @property
     def settled(self) -> int:
@@ -101,13 +99,13 @@ class TwoThreads:
             self._plan, due = _watch(self._tracker, self._plan, checkpoint.estimate)
             owed |= bool(due)
             if owed and (self.patient or len(self._history) == 1):
-                inputs = self._params, self._verifier, self._plan, checkpoint, frame
-                self._pending = (
-                    number,
-                    _on_thread(functools.partial(_check, self._tracker, *inputs)),
-                )
+                self._pending = number, _on_thread(self._checker(self._plan, checkpoint, frame))
             else:
                 self._history.popleft()
+
+    def _checker(self, plan: Plan, checkpoint: Checkpoint, frame: Frame) -> Callable[[], Review]:
+        slow = PtavState((), self._verifier, plan)
+        return functools.partial(_check, self._tracker, self._params, slow, checkpoint, frame)
 
     def _hear(self, timeout: float | None) -> list[Revision]:
         """Take the pending verdict, and roll back if it corrects."""

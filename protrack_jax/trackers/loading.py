@@ -94,8 +94,8 @@ def configure(defaults: Any, settings: Mapping[str, Any]) -> Any:
 @functools.cache
 def _build(name: str, config: Any) -> Tracker:
     """The same functions for the same settings, so that jit finds their compiled programs."""
-    is_ours = TRACKER_MODULES.get(name, "").startswith("protrack_jax.")
-    return find_spec(name).build(config).with_key(f"{name} {config!r}" if is_ours else None)
+    is_built_in = TRACKER_MODULES.get(name, "").startswith("protrack_jax.")
+    return find_spec(name).build(config).with_key(f"{name} {config!r}" if is_built_in else None)
 
 
 def _outside() -> Any:

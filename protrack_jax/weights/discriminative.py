@@ -14,10 +14,8 @@ from protrack_jax.weights.state_dict import to_params, with_precision
 
 
 def read_network(name: str, path: Path, precision: str) -> dict[str, Any]:
-    unused = r"feature_extractor\.(layer4|fc)\."
-    state_dict = read_checkpoint(
-        name, path, programs.shapes(parameter_shapes, DESIGNS[name]), unused
-    )
+    shapes = programs.shapes(parameter_shapes, DESIGNS[name])
+    state_dict = read_checkpoint(name, path, shapes, r"feature_extractor\.(layer4|fc)\.")
     return pack_kernels(with_precision(to_params(state_dict, "float32"), precision, EXACT_PARTS))
 
 

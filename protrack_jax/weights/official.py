@@ -4,37 +4,27 @@ import logging
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from protrack_jax.errors import InputError
 from protrack_jax.weights.state_dict import StateDict, check_finite, check_keys, read_state_dict
 
-
-class Published(NamedTuple):
-    filename: str
-    source: str
-
-
 _DRIVE = "https://drive.google.com/"
 _FILE = _DRIVE + "uc?id="
 _STARK_ZOO = "https://github.com/researchmm/Stark/blob/main/MODEL_ZOO.md, under "
-PUBLISHED = {
-    "stark_s50": Published("STARKS_ep0500.pth.tar", _STARK_ZOO + "stark_s/baseline"),
-    "stark_st50": Published("STARKST_ep0050.pth.tar", _STARK_ZOO + "stark_st2/baseline"),
-    "stark_st101": Published("STARKST_ep0050.pth.tar", _STARK_ZOO + "stark_st2/baseline_R101"),
-    "stark_deit": Published("STARKST_ep0050.pth.tar", _FILE + "1VGQCaWnjh5sILKmH_H7Lyr4I-sel5lFx"),
-    "stark_refiner": Published(
-        "STARKST_ep0500.pth.tar", _FILE + "1cfSAQYJMi7gn_ZCQZMhVp3pfqsSVTBEK"
-    ),
-    "transt": Published("transt.pth", _DRIVE + "drive/folders/1GVQV1GoW-ttDJRRqaVAtLUtubtgLhWCE"),
-    "atom": Published("atom_default.pth", _FILE + "1VNyr-Ds0khjM0zaq6lU-xfY74-iWxBvU"),
-    "dimp50": Published("dimp50.pth", _FILE + "1qgachgqks2UGjKx-GdO1qylBDdB1f9KN"),
-    "prdimp50": Published("prdimp50.pth.tar", _FILE + "1zbQUVXKsGvBEOc-I1NuGU6yTMPth_aI5"),
-    "super_dimp": Published("super_dimp.pth.tar", _FILE + "1qDptswis2FxihLRYLVRGDvx6aUoAVVLv"),
-    "super_dimp_simple": Published(
-        "super_dimp_simple.pth.tar", _FILE + "1lzwdeX9HBefQwznMaX5AKAGda7tqeQtg"
-    ),
-    "keep_track": Published("keep_track.pth.tar", _FILE + "1JIhzF1yd1EFbVCKJMakqEjWngthySIS5"),
+PUBLISHED = {  # each one's file name, and where to get it
+    "stark_s50": ("STARKS_ep0500.pth.tar", _STARK_ZOO + "stark_s/baseline"),
+    "stark_st50": ("STARKST_ep0050.pth.tar", _STARK_ZOO + "stark_st2/baseline"),
+    "stark_st101": ("STARKST_ep0050.pth.tar", _STARK_ZOO + "stark_st2/baseline_R101"),
+    "stark_deit": ("STARKST_ep0050.pth.tar", _FILE + "1VGQCaWnjh5sILKmH_H7Lyr4I-sel5lFx"),
+    "stark_refiner": ("STARKST_ep0500.pth.tar", _FILE + "1cfSAQYJMi7gn_ZCQZMhVp3pfqsSVTBEK"),
+    "transt": ("transt.pth", _DRIVE + "drive/folders/1GVQV1GoW-ttDJRRqaVAtLUtubtgLhWCE"),
+    "atom": ("atom_default.pth", _FILE + "1VNyr-Ds0khjM0zaq6lU-xfY74-iWxBvU"),
+    "dimp50": ("dimp50.pth", _FILE + "1qgachgqks2UGjKx-GdO1qylBDdB1f9KN"),
+    "prdimp50": ("prdimp50.pth.tar", _FILE + "1zbQUVXKsGvBEOc-I1NuGU6yTMPth_aI5"),
+    "super_dimp": ("super_dimp.pth.tar", _FILE + "1qDptswis2FxihLRYLVRGDvx6aUoAVVLv"),
+    "super_dimp_simple": ("super_dimp_simple.pth.tar", _FILE + "1lzwdeX9HBefQwznMaX5AKAGda7tqeQtg"),
+    "keep_track": ("keep_track.pth.tar", _FILE + "1JIhzF1yd1EFbVCKJMakqEjWngthySIS5"),
 }
 _SUFFIXES = (".safetensors", ".pth", ".pth.tar", "")  # the last is a folder from `protrack train`
 
@@ -106,5 +96,5 @@ def read_checkpoint(
 
 def _names(network: str) -> list[str]:
     """Its own name comes first, since three STARKs are published under one."""
-    official = [PUBLISHED[network].filename] if network in PUBLISHED else []
-    return [network + suffix for suffix in _SUFFIXES] + official
+    official = PUBLISHED.get(network, ())[:1]
+    return [*(network + suffix for suffix in _SUFFIXES), *official]

@@ -83,9 +83,7 @@ def _key_faults(
     state_dict: Mapping[str, np.ndarray], expected: Mapping[str, Any], unused: Collection[str] = ()
 ) -> str:
     """Names what is missing, extra or misshapen; empty if all fits."""
-    shapes = {
-        name: value.shape for name, value in traverse_util.flatten_dict(dict(expected)).items()
-    }
+    shapes = {name: like.shape for name, like in traverse_util.flatten_dict(dict(expected)).items()}
     given = {_flax_path(key): key for key in state_dict if key not in unused}
     faults = {
         "missing": [_torch_key(name) for name in shapes if name not in given],

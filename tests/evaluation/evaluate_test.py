@@ -208,7 +208,7 @@ class EvaluateTest(FolderTest):
         report = json.loads((self.out / "report.json").read_bytes())
         self.assertCountEqual(report["by_sequence"], names)
 
-    @parameterized.parameters("toy", "kcf")  # only the package's own trackers run stored traces
+    @parameterized.parameters("toy", "kcf")  # only the package's own trackers run stored programs
     def test_four_devices_of_one_lane_give_one_devices_results(self, tracker):
         self.tracker = tracker
         self.clips(20, 9, 17, 5, 12, 8)

@@ -71,7 +71,7 @@ def pairing(interval):
 
 
 def algorithms_1_to_3(script, interval, lag):
-    """The poster's two loops in plain Python, with every state kept. Returns places and scores."""
+    """The paper's two loops in plain Python, with every state kept. Returns places and scores."""
     last = len(script)
     models, rows = {0: 1}, {}
     requests = deque()  # frame, and when its verdict arrives

@@ -135,9 +135,9 @@ def _perceptron(x: jax.Array, name: str, *hidden: int) -> jax.Array:
     return _Linear(name=f"{name}_{3 * len(hidden)}")(x)
 
 
-def _transport(likeness: jax.Array, unmatched: jax.Array, real: jax.Array) -> jax.Array:
+def _transport(similarity: jax.Array, unmatched: jax.Array, real: jax.Array) -> jax.Array:
     """Sinkhorn's scaling. A real peak has mass 1, and each bin can take all of the other set."""
-    logits = jnp.pad(likeness, (0, 1), constant_values=unmatched)
+    logits = jnp.pad(similarity, (0, 1), constant_values=unmatched)
     log_mass = jnp.log(jnp.concatenate([real, real.sum(axis=1, keepdims=True)[::-1]], axis=1))
 
     def balance(_: int, scales: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:

@@ -5,17 +5,9 @@ import jax.numpy as jnp
 import numpy as np
 from flax import linen as nn
 
+from protrack_jax.models import layers
 from protrack_jax.models.convolution import Convolution
-from protrack_jax.models.layers import (
-    MASKED,
-    Dense,
-    LayerNorm,
-    attention,
-    gelu,
-    linear,
-    resize_bicubic,
-    traced_once,
-)
+from protrack_jax.models.layers import Dense, LayerNorm, attention, gelu, linear
 from protrack_jax.models.sam2.common import WIDTH, FeedForward
 
 HEAD_WIDTH = 96
@@ -44,7 +36,7 @@ def _ragged_windows(size: int, window: int, query_stride: int) -> tuple[np.ndarr
     owner = band[:, None] * size + band
     together = owner[::query_stride, ::query_stride].reshape(-1, 1) == owner.ravel()
     padding = window**2 - together.sum(axis=1, keepdims=True)
-    return np.where(together, 0, MASKED).astype(np.float32), padding.astype(np.float32)
+    return np.where(together, 0, layers.MASKED).astype(np.float32), padding.astype(np.float32)
 
 
 class WindowAttention(nn.Module):
@@ -104,11 +96,13 @@ class Hiera(nn.Module):
             self.param(name, nn.initializers.zeros, (1, x.shape[-1], n, n))[0].transpose(1, 2, 0)
             for name, n in (("pos_embed", 7), ("pos_embed_window", 8))
         )
-        x += resize_bicubic(background, len(x)) + jnp.tile(tile, (len(x) // 8, len(x) // 8, 1))
+        x += layers.resize_bicubic(background, len(x)) + jnp.tile(
+            tile, (len(x) // 8, len(x) // 8, 1)
+        )
         outputs, index = [], 0
         for width, windows in STAGES:
             for window in windows:
-                x = traced_once(Block(width, window, name=f"blocks_{index}"), x)
+                x = layers.traced_once(Block(width, window, name=f"blocks_{index}"), x)
                 index += 1
             outputs.append(x)
         return outputs

@@ -6,15 +6,8 @@ import jax
 import jax.numpy as jnp
 from flax import linen as nn
 
-from protrack_jax.models.layers import (
-    Dense,
-    LayerNorm,
-    attention,
-    einsum,
-    gelu,
-    linear,
-    traced_once,
-)
+from protrack_jax.models import layers
+from protrack_jax.models.layers import Dense, LayerNorm, einsum, gelu, linear, traced_once
 from protrack_jax.models.sam2.common import WIDTH, Embedding, FeedForward
 
 MASKS = 4  # one for an unambiguous prompt, then three alternatives
@@ -35,7 +28,7 @@ class Attention(nn.Module):
         query = Dense(WIDTH, self.width, name="q_proj")(query)
         key = Dense(WIDTH, self.width, name="k_proj")(key)
         value = Dense(WIDTH, self.width, name="v_proj")(value)
-        mixed = attention(query, key, value, heads=8, dtype=jnp.float32)
+        mixed = layers.attention(query, key, value, heads=8, dtype=jnp.float32)
         return Dense(self.width, WIDTH, name="o_proj")(mixed)
 
 

@@ -14,9 +14,8 @@ from protrack_jax.models.sam2.mask_decoder import MaskDecoder, Masks
 from protrack_jax.models.sam2.memory_attention import MemoryAttention, MemoryIndex
 from protrack_jax.models.sam2.memory_encoder import MemoryEncoder
 from protrack_jax.models.sam2.prompt_encoder import (
-    BOTTOM_RIGHT,
+    CORNERS,
     NO_POINT,
-    TOP_LEFT,
     FourierPositions,
     PromptEncoder,
 )
@@ -101,7 +100,7 @@ class Sam2(nn.Module):
     ) -> Masks:
         """Segment what lies in a box, in image pixels, perhaps hinted by stride-4 mask logits."""
         points = (corners.reshape(2, 2) + 0.5) / (STRIDE * len(features.coarse))
-        prompt = self.prompt_encoder(points, jnp.array([TOP_LEFT, BOTTOM_RIGHT]), mask)
+        prompt = self.prompt_encoder(points, jnp.array(CORNERS), mask)
         return self._decode(features, features.coarse + self.no_memory, *prompt)
 
     def segment_remembered(self, features: Features, index: MemoryIndex) -> Masks:

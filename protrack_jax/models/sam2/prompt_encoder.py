@@ -9,7 +9,7 @@ from protrack_jax.models.convolution import Convolution
 from protrack_jax.models.layers import Dense, LayerNorm, einsum, gelu
 from protrack_jax.models.sam2.common import WIDTH, Embedding
 
-NO_POINT, BACKGROUND, FOREGROUND, TOP_LEFT, BOTTOM_RIGHT = range(-1, 4)
+NO_POINT, CORNERS = -1, (2, 3)  # labels; 0 and 1 are clicks beside and on the object
 
 
 class FourierPositions(nn.Module):

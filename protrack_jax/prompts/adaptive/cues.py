@@ -15,7 +15,9 @@ RATE = 0.2  # at which what is known of the target follows its recent frames
 class Cue(NamedTuple):
     target: jax.Array  # the target's depth, or its heat over that of its surroundings
     surroundings: jax.Array  # their heat in this frame, which the camera's own gain moves
-    worth: jax.Array  # how well likeness has told the target from its surroundings of late
+    worth: (
+        jax.Array
+    )  # how well `target_probability` has told the target from its surroundings of late
 
 
 def start(modality: str, readings: jax.Array) -> Cue:
@@ -42,7 +44,7 @@ def learn(cue: Cue, modality: str, readings: jax.Array) -> Cue:
     return cue._replace(target=target, worth=worth)
 
 
-def likeness(cue: Cue, modality: str, readings: jax.Array) -> jax.Array:
+def target_probability(cue: Cue, modality: str, readings: jax.Array) -> jax.Array:
     if modality == "depth":
         like = 1.5 - abs(readings - cue.target) / (DEPTH_BAND * cue.target)
     elif modality == "thermal":
@@ -62,7 +64,7 @@ def _target(cue: Cue, modality: str, readings: jax.Array) -> jax.Array:
 
 
 def _worth(cue: Cue, modality: str, readings: jax.Array) -> jax.Array:
-    """The correlation of likeness with being inside the box."""
-    like, inside = likeness(cue, modality, readings), samples.INSIDE
+    """The correlation of `target_probability` with being inside the box."""
+    like, inside = target_probability(cue, modality, readings), samples.INSIDE
     covariance = (like * (inside - inside.mean())).mean()
     return covariance / jnp.sqrt((like.var() + 1e-4) * inside.var())

@@ -58,7 +58,7 @@ class Paint(NamedTuple):
         color = blended = self.exposure.lift(pixels["color"])
         for name, weight in self.weights.items():
             readings = _known(name, intensity(name, pixels[name], levels[name]))
-            like = cues.likeness(self.cues[name], name, readings)[..., None]
+            like = cues.target_probability(self.cues[name], name, readings)[..., None]
             dyed = self.dye[0] + like * (self.dye[1] - self.dye[0])
             share = jnp.where(jnp.isnan(readings)[..., None], 0, jnp.maximum(like, self.fading))
             blended += weight * share * (dyed - color)

@@ -7,20 +7,12 @@ from pathlib import Path
 from protrack_jax.core import TrackerSpec
 from protrack_jax.engine.device import resolve_precision
 from protrack_jax.models.discriminative.network import DESIGNS
+from protrack_jax.trackers.discriminative import config as recipes
 from protrack_jax.trackers.discriminative import keeptrack
-from protrack_jax.trackers.discriminative.config import (
-    ATOM,
-    DIMP,
-    PRDIMP,
-    DiscriminativeConfig,
-    KeepTrackConfig,
-    Recipe,
-)
+from protrack_jax.trackers.discriminative.config import DiscriminativeConfig, KeepTrackConfig
 from protrack_jax.trackers.discriminative.tracker import Model, build
 from protrack_jax.weights import discriminative as weights
 from protrack_jax.weights.official import find_checkpoints
-
-__all__ = ["SPECS", "DiscriminativeConfig"]
 
 
 def _load(name: str, config: DiscriminativeConfig, checkpoint: Path | None) -> Model:
@@ -38,7 +30,7 @@ def _load_keeptrack(config: KeepTrackConfig, checkpoint: Path | None) -> Model:
     return Model(DESIGNS[name], params, weights.read_matcher(matcher))
 
 
-def _spec(name: str, recipe: Recipe, config: DiscriminativeConfig) -> TrackerSpec:
+def _spec(name: str, recipe: recipes.Recipe, config: DiscriminativeConfig) -> TrackerSpec:
     return TrackerSpec(config, functools.partial(build, recipe), functools.partial(_load, name))
 
 
@@ -47,9 +39,9 @@ _ATOM = dataclasses.replace(
     _DIMP, memory_size=250, train_interval=10, first_steps=60, train_steps=5, hard_negative_steps=5
 )
 SPECS = {
-    "atom": _spec("atom", ATOM, _ATOM),
-    "dimp50": _spec("dimp50", DIMP, _DIMP),
-    "prdimp50": _spec("prdimp50", PRDIMP, DiscriminativeConfig(not_found_below=0.04)),
-    "super_dimp": _spec("super_dimp", PRDIMP, DiscriminativeConfig()),
+    "atom": _spec("atom", recipes.ATOM, _ATOM),
+    "dimp50": _spec("dimp50", recipes.DIMP, _DIMP),
+    "prdimp50": _spec("prdimp50", recipes.PRDIMP, DiscriminativeConfig(not_found_below=0.04)),
+    "super_dimp": _spec("super_dimp", recipes.PRDIMP, DiscriminativeConfig()),
     "keeptrack": TrackerSpec(KeepTrackConfig(), keeptrack.build, _load_keeptrack),
 }

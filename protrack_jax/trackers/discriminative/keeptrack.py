@@ -13,12 +13,7 @@ from protrack_jax.trackers.discriminative import candidates, patches
 from protrack_jax.trackers.discriminative.candidates import Candidates
 from protrack_jax.trackers.discriminative.config import PRDIMP, KeepTrackConfig
 from protrack_jax.trackers.discriminative.peaks import Choice
-from protrack_jax.trackers.discriminative.tracker import (
-    Discriminative,
-    DiscriminativeState,
-    EncodedCrop,
-    Model,
-)
+from protrack_jax.trackers.discriminative.tracker import BaseState, BaseTracker, EncodedCrop, Model
 
 _EARLY_FRAMES = 8  # until then, the highest peak is taken for the original target
 _CERTAIN_FROM = 0.5  # less certain samples do not count
@@ -26,7 +21,7 @@ _REMEMBERED_SIDES, _AVERAGED_SIDES = 60, (2, 30)
 
 
 class KeepTrackState(NamedTuple):
-    base: DiscriminativeState
+    base: BaseState
     candidates: Candidates  # the last frame's
     sides: jax.Array  # of the last searches that found the target, newest first; 0 for none
     missed: jax.Array  # frames since then
@@ -37,8 +32,8 @@ class KeepTrack:
     config: KeepTrackConfig
 
     @property
-    def _base(self) -> Discriminative:
-        return Discriminative(PRDIMP, self.config)
+    def _base(self) -> BaseTracker:
+        return BaseTracker(PRDIMP, self.config)
 
     def init(self, model: Model, frame: Frame, box: Box) -> KeepTrackState:
         count = min(self.config.max_candidates, (self.config.crop_size // STRIDE + 1) ** 2)

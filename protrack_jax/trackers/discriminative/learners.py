@@ -8,21 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 
 from protrack_jax.core import Box, boxes
-from protrack_jax.models.discriminative.classifier import (
-    FILTER_SIDE,
-    STRIDE,
-    gaussian,
-    unit_power,
-)
+from protrack_jax.models.discriminative import classifier
+from protrack_jax.models.discriminative.classifier import FILTER_SIDE, STRIDE
 from protrack_jax.models.discriminative.network import Network
 from protrack_jax.models.layers import einsum, linear
+from protrack_jax.trackers.discriminative import optimizers
 from protrack_jax.trackers.discriminative.config import DiscriminativeConfig
 from protrack_jax.trackers.discriminative.memory import Memory, first_memory
-from protrack_jax.trackers.discriminative.optimizers import (
-    correlate,
-    gauss_newton,
-    steepest_descent,
-)
+from protrack_jax.trackers.discriminative.optimizers import correlate, gauss_newton
 
 _ATOM_WIDTH = 64
 _ATOM_ROUNDS = 6  # of Gauss–Newton, which share the first frame's steps
@@ -56,7 +49,7 @@ class DimpLearner:
     def improve(self, kernel: jax.Array, memory: Memory, steps: jax.Array | int) -> jax.Array:
         distances = memory.distances(memory.samples.shape[1] + 1)
         objective = self.network.classifier.objective(distances, self.config.label_sigma)
-        return steepest_descent(kernel, memory.samples, memory.weights, objective, steps)
+        return optimizers.steepest_descent(kernel, memory.samples, memory.weights, objective, steps)
 
     def respond(self, kernel: jax.Array, sample: jax.Array) -> jax.Array:
         scores = correlate(sample, kernel)
@@ -71,7 +64,7 @@ class AtomLearner:
     pitch = 1
 
     def features(self, layer3: jax.Array) -> jax.Array:
-        return unit_power(layer3, 1e-10)
+        return classifier.unit_power(layer3, 1e-10)
 
     def start(self, features: jax.Array, targets: Box, key: jax.Array) -> tuple[Filter, Memory]:
         memory = first_memory(features, boxes.center(targets) / STRIDE)
@@ -104,7 +97,7 @@ class AtomLearner:
 
     def _residuals(self, kernel: jax.Array, memory: Memory) -> jax.Array:
         scores = correlate(memory.samples, kernel)[:, :-1, :-1]
-        labels = gaussian(memory.distances(scores.shape[1]), self.config.label_sigma)
+        labels = classifier.gaussian(memory.distances(scores.shape[1]), self.config.label_sigma)
         return jnp.sqrt(memory.weights)[:, None, None] * (jax.nn.celu(scores, 0.05) - labels)
 
 

@@ -13,13 +13,7 @@ from protrack_jax.models.discriminative.classifier import STRIDE
 from protrack_jax.models.discriminative.iou_net import Levels
 from protrack_jax.models.discriminative.matcher import Matcher
 from protrack_jax.models.discriminative.network import Design, Network
-from protrack_jax.trackers.discriminative import (
-    augmentation,
-    box_search,
-    focus,
-    patches,
-    peaks,
-)
+from protrack_jax.trackers.discriminative import augmentation, box_search, focus, patches, peaks
 from protrack_jax.trackers.discriminative.config import DiscriminativeConfig, Recipe
 from protrack_jax.trackers.discriminative.learners import Filter, learner_for
 from protrack_jax.trackers.discriminative.memory import Memory, remember, with_room
@@ -45,7 +39,7 @@ class Model(struct.PyTreeNode):
         return self.design.loss is None
 
 
-class DiscriminativeState(NamedTuple):
+class BaseState(NamedTuple):
     box: Box
     frame_number: jax.Array
     key: jax.Array  # each frame's draws come from this and its number
@@ -75,13 +69,13 @@ class Evidence(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Discriminative:
+class BaseTracker:
     """The tracker's three functions, and the stages of `locate`, which KeepTrack shares."""
 
     recipe: Recipe
     config: DiscriminativeConfig
 
-    def init(self, model: Model, frame: Frame, box: Box) -> DiscriminativeState:
+    def init(self, model: Model, frame: Frame, box: Box) -> BaseState:
         size, key = self.config.crop_size, jax.random.PRNGKey(self.config.seed)
         view_key, dropout_key, filter_key = jax.random.split(jax.random.fold_in(key, 0), 3)
         side = patches.search_side(box, self.config.search_factor)
@@ -106,16 +100,14 @@ class Discriminative:
         if self.config.box_steps:
             modulation = model.network.bb_regressor.modulation((layer2[0], layer3[0]), target)
         memory = with_room(memory, self.config.memory_size)
-        return DiscriminativeState(box, jnp.int32(0), key, learnt, memory, modulation)
+        return BaseState(box, jnp.int32(0), key, learnt, memory, modulation)
 
-    def locate(self, model: Model, state: DiscriminativeState, frame: Frame) -> Estimate:
+    def locate(self, model: Model, state: BaseState, frame: Frame) -> Estimate:
         side = patches.search_side(state.box, self.config.search_factor)
         seen = self.look(model, state, frame, side)
         return self.settle(model, state, frame, seen, self.choose(model, state, seen))
 
-    def update(
-        self, model: Model, state: DiscriminativeState, frame: Frame, estimate: Estimate
-    ) -> DiscriminativeState:
+    def update(self, model: Model, state: BaseState, frame: Frame, estimate: Estimate) -> BaseState:
         config, number = self.config, state.frame_number + 1
         _, choice, sample, certainty, may_hurry, _ = estimate.reuse
         center = boxes.center(crop.to_crop(estimate.box, estimate.window, config.crop_size))
@@ -133,9 +125,7 @@ class Discriminative:
         learnt = state.filter._replace(kernel=kernel)
         return state._replace(box=estimate.box, frame_number=number, filter=learnt, memory=memory)
 
-    def look(
-        self, model: Model, state: DiscriminativeState, frame: Frame, side: jax.Array
-    ) -> EncodedCrop:
+    def look(self, model: Model, state: BaseState, frame: Frame, side: jax.Array) -> EncodedCrop:
         pixel, size = patches.middle_pixel(state.box), self.config.crop_size
         pixels, window = patches.cut(frame, pixel, side, size, self.recipe.keeps_crop_inside)
         if model.is_atom:
@@ -144,19 +134,14 @@ class Discriminative:
         sample = state.filter.project(learner.features(backbone[1]))
         return EncodedCrop(window, backbone, sample, learner.respond(state.filter.kernel, sample))
 
-    def choose(self, model: Model, state: DiscriminativeState, seen: EncodedCrop) -> peaks.Choice:
+    def choose(self, model: Model, state: BaseState, seen: EncodedCrop) -> peaks.Choice:
         cells = self._cells(model)
         last = crop.to_crop(state.box, seen.window, cells)
         expected = jnp.full(2, cells / 2) if model.is_atom else boxes.center(last)
         return peaks.choose(seen.scores, expected, last[2:], self.config.not_found_below)
 
     def settle(
-        self,
-        model: Model,
-        state: DiscriminativeState,
-        frame: Frame,
-        seen: EncodedCrop,
-        choice: peaks.Choice,
+        self, model: Model, state: BaseState, frame: Frame, seen: EncodedCrop, choice: peaks.Choice
     ) -> Estimate:
         """Fit a box at the chosen peak. If the target is not found, the last box stays."""
         center = seen.window[:2] + choice.cell * seen.window[2:] / self._cells(model)
@@ -171,7 +156,7 @@ class Discriminative:
         evidence = Evidence(peak, choice, seen.sample, jnp.ones(()), jnp.bool(True))
         return Estimate(box, score, seen.window, seen.scores, evidence)
 
-    def _fit(self, model: Model, state: DiscriminativeState, seen: EncodedCrop, guess: Box) -> Box:
+    def _fit(self, model: Model, state: BaseState, seen: EncodedCrop, guess: Box) -> Box:
         config, modulation = self.config, state.modulation
         if modulation is None:
             return guess
@@ -198,5 +183,5 @@ class Discriminative:
 
 
 def build(recipe: Recipe, config: DiscriminativeConfig) -> Tracker:
-    parts = Discriminative(recipe, config)
+    parts = BaseTracker(recipe, config)
     return Tracker(parts.init, parts.locate, parts.update, search_from)

@@ -2,11 +2,8 @@
 
 from protrack_jax.core import TrackerSpec, wrap
 from protrack_jax.trackers.correlation.steady import Steadier
-from protrack_jax.trackers.sam2.config import Sam2Config
-from protrack_jax.trackers.sam2.tracker import build
+from protrack_jax.trackers.sam2.tracker import Sam2Config, build
 from protrack_jax.weights.sam2 import load_sam2
-
-__all__ = ["SPECS", "Sam2Config", "build"]
 
 SPECS = {
     "sam2": TrackerSpec(

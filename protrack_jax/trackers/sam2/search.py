@@ -35,9 +35,9 @@ class Search(NamedTuple):
         return jnp.where(self.has_lead, self.lead, last_seen)
 
     def window(self, last_seen: Box, factor: float, frame_size: jax.Array) -> Box:
-        usual = window_around(self.expected(last_seen), factor, frame_size)
-        nearby = _widened(usual, jnp.where(self.has_lead, 0, self.lost), frame_size)
-        return jnp.where(self.is_sweeping, _tile(usual[2], self.tiles, frame_size), nearby)
+        plain = window_around(self.expected(last_seen), factor, frame_size)
+        nearby = _widened(plain, jnp.where(self.has_lead, 0, self.lost), frame_size)
+        return jnp.where(self.is_sweeping, _tile(plain[2], self.tiles, frame_size), nearby)
 
     def after_miss(self, lead: Box) -> "Search":
         return Search(self.lost + 1, self.tiles + self.is_sweeping, lead * ~self.has_lead)
@@ -51,12 +51,12 @@ def window_around(box: Box, factor: float, frame_size: jax.Array) -> Box:
     return boxes.around(boxes.center(box), jnp.maximum(side, MIN_SIDE))
 
 
-def _widened(usual: Box, lost: jax.Array, frame_size: jax.Array) -> Box:
-    """The usual window, drawn into the frame once the target is lost; wider every other time."""
+def _widened(plain: Box, lost: jax.Array, frame_size: jax.Array) -> Box:
+    """The plain window, drawn into the frame once the target is lost; wider every other time."""
     share = jnp.minimum(lost / 3, 1)
-    side = usual[2] * (1 + 0.5 * share * (lost % 2))
+    side = plain[2] * (1 + 0.5 * share * (lost % 2))
     margin = jnp.minimum(0.35 * share * side, frame_size / 2)
-    return boxes.around(boxes.center(usual).clip(margin, frame_size - margin), side)
+    return boxes.around(boxes.center(plain).clip(margin, frame_size - margin), side)
 
 
 def _tile(usual_side: jax.Array, number: jax.Array, frame_size: jax.Array) -> Box:

@@ -11,8 +11,8 @@ import jax.numpy as jnp
 
 from protrack_jax.core import ABSENT_BELOW, Box, boxes
 
-# Likeness is roughly the log-odds that a mask is the target. A clear view gives about 3.5.
-CLEAR_LIKENESS = 3.5
+# Each mask gets rough log-odds that it is the target. A clear view gives about 3.5.
+CLEAR_LOG_ODDS = 3.5
 LOWEST_BAR = -2.0  # enough for a mask just where the target was a frame ago
 
 
@@ -35,7 +35,7 @@ class Target(NamedTuple):
     offset: jax.Array  # likewise for its centre, in units of its width and height
     aspect: jax.Array  # width over height of the user's box
     palettes: jax.Array  # [first, recent]
-    likeness: jax.Array  # what its own masks have scored of late
+    log_odds: jax.Array  # what its own masks have scored of late
 
     @classmethod
     def start(cls, box: Box, first: Glimpse) -> "Target":
@@ -44,8 +44,8 @@ class Target(NamedTuple):
         apart = (boxes.center(box) - boxes.center(first.box)) / jnp.maximum(first.box[2:], 1)
         offset = 0.6 * apart.clip(-0.12, 0.12)
         palettes = jnp.stack([first.palette] * 2)
-        likeness = jnp.float32(CLEAR_LIKENESS)
-        return cls(box, box[2:], first.area, stretch, offset, box[2] / box[3], palettes, likeness)
+        log_odds = jnp.float32(CLEAR_LOG_ODDS)
+        return cls(box, box[2:], first.area, stretch, offset, box[2] / box[3], palettes, log_odds)
 
     @property
     def last_seen(self) -> Box:
@@ -55,7 +55,7 @@ class Target(NamedTuple):
 class Judgement(NamedTuple):
     box: Box
     score: jax.Array
-    likeness: jax.Array
+    log_odds: jax.Array
     clarity: jax.Array  # from 0.1, mostly hidden, to 1, in full view
     trusted: jax.Array  # fit to be remembered
     changing: jax.Array  # the memories no longer explain it well
@@ -64,30 +64,30 @@ class Judgement(NamedTuple):
 
 def judge(target: Target, glimpse: Glimpse, lost: jax.Array) -> Judgement:
     color_match = jnp.sqrt(target.palettes * glimpse.palette).sum(axis=1).max()
-    likeness = 0.7 * glimpse.presence - 9 * (1 - color_match)
+    log_odds = 0.7 * glimpse.presence - 9 * (1 - color_match)
     share = glimpse.area / target.area
     offset = boxes.center(glimpse.box) - boxes.center(target.box)
     distance = jnp.linalg.norm(offset) / boxes.side(target.last_seen)
     bar = _bar(target, lost, distance)
 
     plausible = (glimpse.presence > 0) & (glimpse.quality > 0.1) & (share > 0)
-    present = plausible & (likeness > bar) & ((lost == 0) | (share > 0.25))
+    present = plausible & (log_odds > bar) & ((lost == 0) | (share > 0.25))
     # A mask that shrinks is partly hidden, unless it looks as much like the target as ever.
-    clarity = jnp.maximum((share - 0.55) / 0.3, likeness - target.likeness + 0.8).clip(0.1, 1)
+    clarity = jnp.maximum((share - 0.55) / 0.3, log_odds - target.log_odds + 0.8).clip(0.1, 1)
     whole = (clarity > 0.15) & ((share > 0.8) | ~glimpse.cut.any())
     leaking = share > 1.6
-    sound = (likeness > target.likeness - 2.5) & (glimpse.quality > 0.45)
+    sound = (log_odds > target.log_odds - 2.5) & (glimpse.quality > 0.45)
     trusted = present & whole & sound & ~leaking
-    changing = (glimpse.quality < 0.8) | (likeness < target.likeness - 0.5)
+    changing = (glimpse.quality < 0.8) | (log_odds < target.log_odds - 0.5)
 
-    sure = jax.nn.sigmoid(likeness - 1) * jnp.sqrt(glimpse.quality * jnp.minimum(share, 1))
+    sure = jax.nn.sigmoid(log_odds - 1) * jnp.sqrt(glimpse.quality * jnp.minimum(share, 1))
     score = jnp.where(present, ABSENT_BELOW + (1 - ABSENT_BELOW) * sure, 0.9 * ABSENT_BELOW * sure)
     # Off-centre and zoomed out, the target itself scores lower than it will from close by.
-    promising = plausible & (likeness > bar - 2.5)
+    promising = plausible & (log_odds > bar - 2.5)
     lead = boxes.around(boxes.center(glimpse.box), target.size * jnp.sqrt(share).clip(0.6, 2))
     guess = jnp.where(promising & (distance < 1.5), lead, target.box)
     box = jnp.where(present, _whole_box(target, glimpse, clarity, lost), guess)
-    return Judgement(box, score, likeness, clarity, trusted, changing, lead * promising)
+    return Judgement(box, score, log_odds, clarity, trusted, changing, lead * promising)
 
 
 def learn(target: Target, glimpse: Glimpse, judgement: Judgement) -> Target:
@@ -102,16 +102,16 @@ def learn(target: Target, glimpse: Glimpse, judgement: Judgement) -> Target:
         size=target.size * (judgement.box[2:] / target.size) ** size_rate,
         area=target.area * jnp.exp(area_rate * growth),
         palettes=target.palettes.at[1].add(palette_step),
-        likeness=target.likeness + 0.05 * (judgement.likeness - target.likeness),
+        log_odds=target.log_odds + 0.05 * (judgement.log_odds - target.log_odds),
     )
 
 
 def _bar(target: Target, lost: jax.Array, distance: jax.Array) -> jax.Array:
-    """The likeness that a mask needs: the longer gone and the farther off, the more.
+    """The log-odds that a mask needs: the longer gone and the farther off, the more.
 
     The highest bar sinks with time, so a sweep takes the best candidate before any look-alike.
     """
-    highest = jnp.maximum(target.likeness - 0.5 - 1.5 * jnp.minimum(lost / 30, 1), 1)
+    highest = jnp.maximum(target.log_odds - 0.5 - 1.5 * jnp.minimum(lost / 30, 1), 1)
     doubt = (jnp.minimum(lost / 10, 1) + ((distance - 0.5) / 2).clip(0, 1)) / 2
     return LOWEST_BAR + doubt * (highest - LOWEST_BAR)
 

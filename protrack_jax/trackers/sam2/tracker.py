@@ -1,27 +1,20 @@
 """SAM 2 as a box tracker: crop, segment, judge the mask, and remember it if it is trusted."""
 
+import dataclasses
 import functools
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
-from protrack_jax.core import (
-    ABSENT_BELOW,
-    Box,
-    Estimate,
-    Frame,
-    Mask,
-    Params,
-    Tracker,
-    boxes,
-    control,
-    crop,
-)
+from protrack_jax.core import Box, Frame, boxes, control, crop
+from protrack_jax.core.tracker import ABSENT_BELOW, Estimate, Mask, Params, Tracker
+from protrack_jax.engine.device import Precision
+from protrack_jax.errors import InputError, require_range
+from protrack_jax.models.sam2.mask_decoder import Masks
 from protrack_jax.models.sam2.memory_attention import MemoryIndex
-from protrack_jax.models.sam2.network import Bank, Sam2
+from protrack_jax.models.sam2.network import MAX_MEMORIES, Bank, Sam2
 from protrack_jax.trackers.sam2 import masks
-from protrack_jax.trackers.sam2.config import Sam2Config
 from protrack_jax.trackers.sam2.search import Search, window_around
 from protrack_jax.trackers.sam2.target import Glimpse, Judgement, Target, judge, learn
 
@@ -29,6 +22,23 @@ MASK_STRIDE = 4
 # The first memory is the only one known to be right. Weighed up, it keeps masks from creeping.
 FIRST_FRAME_WEIGHT = 4.0
 FOLLOWED_MISSES = 3  # after this many, it searches where it likes, and not at a mere guess
+
+
+@dataclasses.dataclass(frozen=True)
+class Sam2Config:
+    precision: Precision = "auto"
+    crop_size: int = 192  # the network's input side
+    search_factor: float = 3.2  # the search region's side over the target's
+    memories: int = 4  # remembered frames, the first included
+    memory_interval: int = 3  # frames between memories while the target's looks hold steady
+
+    def __post_init__(self) -> None:
+        require_range("crop_size", self.crop_size, 64, 1024)
+        require_range("search_factor", self.search_factor, 1.5, 16)
+        require_range("memories", self.memories, 2, MAX_MEMORIES)
+        require_range("memory_interval", self.memory_interval, 1, 1000)
+        if self.crop_size % 32:
+            raise InputError(f"crop_size is {self.crop_size}; give a multiple of 32")
 
 
 class Sam2State(NamedTuple):
@@ -70,7 +80,7 @@ def _init(config: Sam2Config, params: Params, frame: Frame, box: Box) -> Sam2Sta
     mask = (_upsample(logits) > 0).astype(jnp.float32)
     memory = _network(params, "encode_memory", features.coarse, mask, found.tokens[best], 1.0)
     bank = Bank.start(memory, config.memories)
-    glimpse = _measure(logits, pixels, window, frame, found.presence, found.quality[best])
+    glimpse = _measure(logits, pixels, window, frame, found, best)
     index = _network(params, "index", bank, FIRST_FRAME_WEIGHT)
     return Sam2State(bank, index, jnp.int32(0), Target.start(box, glimpse), Search.start())
 
@@ -85,19 +95,14 @@ def _locate(config: Sam2Config, params: Params, state: Sam2State, frame: Frame) 
     expected = crop.to_crop(expected, window, config.crop_size // MASK_STRIDE)
     best = 1 + masks.choose(found.logits[1:], found.quality[1:], expected)
     logits = masks.isolate(found.logits[best], expected)
-    glimpse = _measure(logits, pixels, window, frame, found.presence, found.quality[best])
+    glimpse = _measure(logits, pixels, window, frame, found, best)
     judgement = judge(state.target, glimpse, state.search.lost)
     evidence = Evidence(features.coarse, found.tokens[best], glimpse, judgement)
     return Estimate(judgement.box, judgement.score, window, logits, evidence, Mask(window, logits))
 
 
 def _update(
-    config: Sam2Config,
-    stride: int,
-    params: Params,
-    state: Sam2State,
-    frame: Frame,
-    estimate: Estimate,
+    config: Sam2Config, stride: int, params: Params, state: Sam2State, _: Frame, estimate: Estimate
 ) -> Sam2State:
     coarse, token, glimpse, judgement = estimate.reuse
     present = estimate.score >= ABSENT_BELOW
@@ -144,12 +149,7 @@ def _upsample(logits: jax.Array) -> jax.Array:
 
 
 def _measure(
-    logits: jax.Array,
-    pixels: jax.Array,
-    window: Box,
-    frame: Frame,
-    presence: jax.Array,
-    quality: jax.Array,
+    logits: jax.Array, pixels: jax.Array, window: Box, frame: Frame, found: Masks, best: jax.Array
 ) -> Glimpse:
     cell = window[2] / len(logits)
     edges = boxes.corners(crop.to_frame(masks.bounding_box(logits), window, len(logits)))
@@ -158,6 +158,6 @@ def _measure(
         area=(logits > 0).sum() * cell**2,
         cut=jnp.stack([edges[:2] < cell, edges[2:] > frame.size - cell]),
         palette=masks.palette(pixels[2::MASK_STRIDE, 2::MASK_STRIDE], logits > 0),
-        presence=presence,
-        quality=quality,
+        presence=found.presence,
+        quality=found.quality[best],
     )

@@ -66,7 +66,7 @@ def _seeded(key, shape):
     return x * gain / math.sqrt(math.prod(shape[1:]))
 
 
-def eventful_clip(frames=13, width=240, height=180):
+def eventful_clip(frames=13, width=240, height=180, twin_contrast=70):
     """A target near the frame's edge, a twin that passes by, and two frames without either."""
 
     def tiles(name, rows, columns, contrast):
@@ -80,7 +80,7 @@ def eventful_clip(frames=13, width=240, height=180):
         if time not in (8, 9):
             image[y : y + h, x : x + w] = target
         if 2 < time < 8:
-            image[y + 25 :, x + 100 - 7 * time :][:h, :w] = target
+            image[y + 25 :, x + 100 - 7 * time :][:h, :w] = tiles("target", 5, 6, twin_contrast)
     return images, boxes.astype(float)
 
 

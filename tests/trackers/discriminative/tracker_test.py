@@ -31,7 +31,8 @@ def center_errors(found, truth):
 
 class LearningTest(parameterized.TestCase):
     def test_it_keeps_to_the_target_beside_a_twin_and_says_when_it_is_gone(self):
-        images, truth = eventful_clip()
+        # Where the two pass each other, rounding alone would choose between identical ones.
+        images, truth = eventful_clip(twin_contrast=55)
         found = protrack_jax.track(images, truth[0], tracker=classifier())
         np.testing.assert_array_equal(np.flatnonzero(~found.present), [8, 9])
         self.assertLess(center_errors(found.boxes, truth)[found.present].max(), 5)

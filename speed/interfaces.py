@@ -1,11 +1,11 @@
 """Time every way into the product on generated clips, each in a fresh process. Prints Markdown.
 
-python speed/doors.py trackers --trackers kcf "sam2 --set precision=float32" --inputs 480p 4K
-python speed/doors.py trackers --trackers all --weights DIR --inputs 30-frames
-python speed/doors.py commands      # --help and score
-python speed/doors.py builds        # a dataset's build against cp
-python speed/doors.py memory        # at ten times the length
-python speed/doors.py accelerator   # agreement with the CPU, one sequence, and batches
+python speed/interfaces.py trackers --trackers kcf "sam2 --set precision=float32" --inputs 480p 4K
+python speed/interfaces.py trackers --trackers all --weights DIR --inputs 30-frames
+python speed/interfaces.py commands      # --help and score
+python speed/interfaces.py builds        # a dataset's build against cp
+python speed/interfaces.py memory        # at ten times the length
+python speed/interfaces.py accelerator   # agreement with the CPU, one sequence, and batches
 """
 
 import argparse
@@ -31,7 +31,7 @@ from protrack_jax.io.box_files import read_boxes
 from protrack_jax.trackers.names import TRACKER_MODULES
 
 PROTRACK = (sys.executable, "-m", "protrack_jax")
-DOORS = ("decoding", "track", "api", "live", "evaluate")
+INTERFACES = ("decoding", "track", "api", "live", "evaluate")
 _warmed: set[object] = set()
 Rows = Iterator[list[str]]  # the header first
 
@@ -43,7 +43,7 @@ class Timing(NamedTuple):
 
     @property
     def fps(self) -> float:
-        """As the door itself reports it: without start-up."""
+        """As the interface itself reports it: without start-up."""
         return float(re.findall(r"(?:Tracked|frames) at ([\d.]+)", self.printed)[-1])
 
     def __str__(self) -> str:
@@ -66,47 +66,65 @@ def launch(*words: object, **environment: str) -> Timing:
     return Timing(time.perf_counter() - began, usage.ru_maxrss / 1024, printed)
 
 
-def command(door: str, tracker: str, clips: Path, out: Path) -> list[object]:
+def command(interface: str, tracker: str, clips: Path, out: Path) -> list[object]:
     flags, clip = ["--tracker", *shlex.split(tracker)], clips / "clip0"
-    if door == "track":
+    if interface == "track":
         sources = ["--color", clip / "color", "--thermal", clip / "thermal"]
-        return [*PROTRACK, door, *sources, "--box", clip / "groundtruth.txt", *flags, "--out", out]
-    if door == "evaluate":
-        return [*PROTRACK, door, "--benchmark=clips", "--manual_dir", clips, *flags, "--out", out]
-    if door == "build":
+        return [
+            *PROTRACK,
+            interface,
+            *sources,
+            "--box",
+            clip / "groundtruth.txt",
+            *flags,
+            "--out",
+            out,
+        ]
+    if interface == "evaluate":
+        return [
+            *PROTRACK,
+            interface,
+            "--benchmark=clips",
+            "--manual_dir",
+            clips,
+            *flags,
+            "--out",
+            out,
+        ]
+    if interface == "build":
         folders = ["--manual_dir", clips, "--data_dir", out]
         return [sys.executable, "-m", "data_builders", "clips", *folders]
-    return [sys.executable, Path(__file__).with_name("in_process.py"), door, clip, *flags]
+    return [sys.executable, Path(__file__).with_name("in_process.py"), interface, clip, *flags]
 
 
-def through(door: str, tracker: str, clips: Path, *more: object) -> Timing:
+def through(interface: str, tracker: str, clips: Path, *more: object) -> Timing:
     with tempfile.TemporaryDirectory(dir=clips.parent) as out:
-        return launch(*command(door, tracker, clips, Path(out)), *more)
+        return launch(*command(interface, tracker, clips, Path(out)), *more)
 
 
-def warm_up(args: argparse.Namespace, doors: list[str], tracker: str, shape: Input) -> None:
+def warm_up(args: argparse.Namespace, interfaces: list[str], tracker: str, shape: Input) -> None:
     """Fill the caches of weights and compiled programs."""
     short = write_clips(args.root, shape._replace(frames=2, clips=len(shape.sizes)))
     canvases = tuple(max(size, VGA) for size in shape.sizes)
-    for door in () if args.warm else doors:
-        if (key := (door, tracker, canvases)) not in _warmed:
-            through(door, tracker, short)
+    for interface in () if args.warm else interfaces:
+        if (key := (interface, tracker, canvases)) not in _warmed:
+            through(interface, tracker, short)
         _warmed.add(key)
 
 
 def trackers(args: argparse.Namespace) -> Rows:
-    yield ["Tracker", "Input", *args.doors]
+    yield ["Tracker", "Input", *args.interfaces]
     for tracker in args.trackers:
         for name in args.inputs:
             shape = INPUTS[name]._replace(frames=min(INPUTS[name].frames, args.frames))
-            doors = [door for door in args.doors if shape.clips == 1 or door == "evaluate"]
-            warm_up(args, doors, tracker, shape)
+            interfaces = [i for i in args.interfaces if shape.clips == 1 or i == "evaluate"]
+            warm_up(args, interfaces, tracker, shape)
             clips = write_clips(args.root, shape)
-            cells = {door: str(through(door, tracker, clips)) for door in doors}
+            cells = {interface: str(through(interface, tracker, clips)) for interface in interfaces}
             yield [
                 tracker.partition(" --checkpoint")[0],
                 name,
-                *(cells.get(door, "") for door in args.doors),
+                *(cells.get(interface, "") for interface in args.interfaces),
             ]
 
 
@@ -153,18 +171,22 @@ def builds(args: argparse.Namespace) -> Rows:
 
 
 def memory(args: argparse.Namespace) -> Rows:
-    yield ["Door", "Input", "Peak", "At ten times that", "Change"]
+    yield ["Interface", "Input", "Peak", "At ten times that", "Change"]
     one, many = Input((VGA,), args.frames // 10), Input((VGA,), 20, clips=20)
     warm_up(args, ["track", "api", "evaluate"], args.trackers[0], one)
     cases = [
-        (door, f"{one.frames:,} frames", one, one._replace(frames=10 * one.frames))
-        for door in ("track", "api", "evaluate", "build")
+        (interface, f"{one.frames:,} frames", one, one._replace(frames=10 * one.frames))
+        for interface in ("track", "api", "evaluate", "build")
     ]
-    for door, label, *shapes in [*cases, ("evaluate", "20 clips", many, many._replace(clips=200))]:
+    for interface, label, *shapes in [
+        *cases,
+        ("evaluate", "20 clips", many, many._replace(clips=200)),
+    ]:
         short, long = (
-            through(door, args.trackers[0], write_clips(args.root, s)).megabytes for s in shapes
+            through(interface, args.trackers[0], write_clips(args.root, s)).megabytes
+            for s in shapes
         )
-        yield [door, label, f"{short:.0f} MB", f"{long:.0f} MB", f"{long / short - 1:+.0%}"]
+        yield [interface, label, f"{short:.0f} MB", f"{long:.0f} MB", f"{long / short - 1:+.0%}"]
 
 
 def accelerator(args: argparse.Namespace) -> Rows:
@@ -206,7 +228,7 @@ def main() -> None:
     parser.add_argument("--weights", type=Path, help="a folder of checkpoints, for those in need")
     parser.add_argument("--peer", type=shlex.split, help="called as PEER CLIP --out DIR")
     parser.add_argument("--inputs", nargs="+", choices=INPUTS, default=list(INPUTS))
-    parser.add_argument("--doors", nargs="+", choices=DOORS, default=list(DOORS))
+    parser.add_argument("--interfaces", nargs="+", choices=INTERFACES, default=list(INTERFACES))
     parser.add_argument("--frames", type=int, default=10_000, help="at most, in each clip")
     parser.add_argument("--batch_sizes", nargs="+", type=int, default=[8, 32, 128])
     parser.add_argument("--root", type=Path, help="keep the generated clips here")
