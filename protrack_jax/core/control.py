@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 def if_per_lane(asked: jax.Array, work: Callable[[], T], otherwise: T) -> T:
-    """`work()` if asked, else `otherwise`. For rare work: the lanes that ask do it in turn."""
+    """`work()` if asked, else `otherwise`. For work that few frames need: lanes take turns."""
     # Whatever `work` closes over must become an argument, so that a lane can be picked from it.
     traced = jax.make_jaxpr(jax.jit(work))()
     structure = jax.tree.structure(otherwise)
