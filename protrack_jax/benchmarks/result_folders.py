@@ -4,6 +4,8 @@ import collections
 import logging
 from pathlib import Path
 
+import numpy as np
+
 from protrack_jax.benchmarks.folders import entries, subfolders
 from protrack_jax.benchmarks.result_files import ResultFormat, read_result
 from protrack_jax.benchmarks.sequence import Result, Sequence, each_or_all_errors
@@ -32,12 +34,14 @@ def load_result(path: Path, sequence: Sequence, style: ResultFormat) -> Result:
     frames = len(sequence.boxes)
     boxes, scores = read_result(path, frames, style)
     extra, start = len(boxes) - frames, 0
+    # A spreadsheet may add empty rows at the end.
+    may_cut = np.isnan(boxes[frames + sequence.rows_after :]).all()
     if extra == sequence.rows_before > 0:
         start = extra
         logging.getLogger(__name__).warning(
             "%s starts %d frames before the protocol does; those rows are left out", path, extra
         )
-    elif extra < 0 or (extra > sequence.rows_after and not style.cuts_long_results):
+    elif extra < 0 or not (may_cut or style.cuts_long_results):
         raise InputError(f"{path} has {len(boxes)} rows, not {frames}; give one row a frame")
     rows = slice(start, start + frames)
     return Result(boxes[rows], None if scores is None else scores[rows])

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +36,11 @@ def read_text(path: Path) -> str:
 
 
 def read_rows(path: Path, form: Form) -> np.ndarray:
-    return parse_rows(read_text(path).splitlines(), path, form)
+    text = read_text(path)
+    for space in " \t":  # a line of these is an empty row only where they separate the numbers
+        if 3 * space in text and not re.search(rf"\d{space}[-\d]", text):
+            text = re.sub(rf"(?m)^{space}+$", "", text)
+    return parse_rows(text.splitlines(), path, form)
 
 
 def read_names(path: Path) -> list[str]:

@@ -109,18 +109,22 @@ def _irregular(block: dict[int, str], source: object, form: Form, header: _Heade
         faults = [n for n in rows if n not in sized or not all(map(_NUMBER.fullmatch, rows[n]))]
         return faults, width, rows
 
-    plain, commas = read(False), re.findall(r"[\d.]*,\d+", " ".join(lines.values()))
-    faults, width, rows = best = min(read(bool(commas and widths)), plain, key=lambda r: len(r[0]))
+    plain, has_commas = read(False), any("," in line for line in lines.values())
+    faults, width, rows = best = min(
+        read(has_commas and bool(widths)), plain, key=lambda r: len(r[0])
+    )
     if faults:
         raise InputError(
             f"{source}, line {faults[0]}: {lines[faults[0]].strip()[:80]!r} is not {width} "
             "number(s); write plain numbers with a decimal point, and nan where there is none"
         )
-    if best != plain and all(re.fullmatch(r"[1-9],\d{3}", number) for number in commas):
-        raise InputError(
-            f"{source}: the comma in {commas[0]!r} may mark decimals or thousands; "
-            "write a decimal point, and no thousands separator"
-        )
+    cells = " ".join(c for s in lines.values() for c in _cells(s, True)) if best != plain else ""
+    for marked in (re.findall(rf"\d*[{mark}]\d+", cells) for mark in ",."):
+        if marked and all(re.fullmatch(r"[1-9].\d{3}", number) for number in marked):
+            raise InputError(
+                f"{source}: {marked[0]!r} may have decimals or thousands; "
+                "write a decimal point, and no thousands separator"
+            )
     if width > 1 and (empty := [number for number, row in rows.items() if not row]):
         note = "%s: line %d and each like it is read as a frame without a box"
         logging.getLogger(__name__).warning(note, source, empty[0])

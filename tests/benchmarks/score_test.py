@@ -39,6 +39,8 @@ class ScoreTest(FolderTest):
         self.one_pass(BOX * 4 + MISS)
         self.assertEqual(self.scores("lasher")["precision"], 1)
         self.fail_with("b.txt has 5 rows", *self.words("otb2015"))
+        self.one_pass(BOX * 4 + ",,,\n" * 2)
+        self.assertEqual(self.scores("otb2015")["precision"], 1)
 
     def test_two_trackers_are_not_mixed(self):
         write(self.tmp / "data/a/init.txt", BOX * 2)

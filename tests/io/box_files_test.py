@@ -45,6 +45,7 @@ class BoxFilesTest(parameterized.TestCase):
         ("pandas", "x,y,w,h\n10.5,20,30,40.25\n,,,\n-1,2,3,4"),
         ("pandas_index", ",x,y,w,h\n0,10.5,20,30,40.25\n1,,,,\n2,-1,2,3,4"),
         ("pandas_tabs", "10.5\t20\t30\t40.25\n\t\t\t\n-1\t2\t3\t4"),
+        ("stray_spaces", "10.5,20,30,40.25\n   \n,,,\n\t\t\t\n-1,2,3,4"),
         ("pandas_spaces", "10.5 20 30 40.25\n   \n-1 2 3 4"),
         ("spacer_above_the_header", "Run 12,,,\n,,,\nx,y,w,h\n10.5,20,30,40.25\n,,,\n-1,2,3,4"),
         (
@@ -80,6 +81,8 @@ class BoxFilesTest(parameterized.TestCase):
         ("1,2,3,4\ntotal\n", "line 2"),
         ("10,5,20,5,30,5,40,5\n", "line 1"),
         ("1,234\t20\t30\t40\n", "decimals or thousands"),
+        ('x,y,w,h\n10.5,20,30,40\n13,23,33,"1,043"\n', "'1,043' may have decimals or thousands"),
+        ("x;y;w;h\n10,5;20;30;40\n13;23;33;1.043\n", "'1.043' may have decimals or thousands"),
         ("n/a,n/a,n/a,n/a\n1,2,3,4\n", "line 1"),
         ("x;y;w;h\n1,5;;3;4\n", "line 2"),
         ("1,5;2,5;3;4\n1.200,5;2;3;4\n", "line 2"),

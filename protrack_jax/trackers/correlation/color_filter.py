@@ -40,7 +40,7 @@ class _Lesson(NamedTuple):
 
 
 def _init(params: Params, frame: Frame, box: Box) -> FilterState:
-    seen, palette = _study(frame, box)
+    seen, palette = _sample_to_learn(frame, box)
     return FilterState(box, jnp.zeros(2), translation.learn(seen, _LABEL), palette, jnp.float32(1))
 
 
@@ -63,7 +63,7 @@ def _locate(params: Params, state: FilterState, frame: Frame) -> Estimate:
 
 def _update(params: Params, state: FilterState, frame: Frame, estimate: Estimate) -> FilterState:
     lesson: _Lesson = estimate.reuse
-    seen, palette = _study(frame, estimate.box)
+    seen, palette = _sample_to_learn(frame, estimate.box)
     return FilterState(
         estimate.box,
         (state.velocity + lesson.motion) / 2,
@@ -100,7 +100,7 @@ def _observe(frame: Frame, window: Box) -> tuple[jax.Array, jax.Array]:
     return features.fhog_with_tints(patch), colors.quantize(patch)
 
 
-def _study(frame: Frame, box: Box) -> tuple[jax.Array, jax.Array]:
+def _sample_to_learn(frame: Frame, box: Box) -> tuple[jax.Array, jax.Array]:
     """What to learn. Features fade beyond the box, lest the filter follow the background."""
     window = boxes.padded(box, PADDING)
     seen, bins = _observe(frame, window)

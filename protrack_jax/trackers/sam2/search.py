@@ -59,10 +59,10 @@ def _widened(plain: Box, lost: jax.Array, frame_size: jax.Array) -> Box:
     return boxes.around(boxes.center(plain).clip(margin, frame_size - margin), side)
 
 
-def _tile(usual_side: jax.Array, number: jax.Array, frame_size: jax.Array) -> Box:
+def _tile(plain_side: jax.Array, number: jax.Array, frame_size: jax.Array) -> Box:
     """The `number`-th of an endless series of windows that cover the frame again and again."""
-    largest = jnp.maximum(frame_size.max(), usual_side)
-    sides = jnp.minimum(usual_side * jnp.array(TILE_ZOOMS), largest)[:, None]
+    largest = jnp.maximum(frame_size.max(), plain_side)
+    sides = jnp.minimum(plain_side * jnp.array(TILE_ZOOMS), largest)[:, None]
     slack = frame_size - sides
     gaps = jnp.ceil(jnp.maximum(slack, 0) / (TILE_STEP * sides)).astype(jnp.int32)
     counts = (gaps + 1).prod(axis=1)
