@@ -17,9 +17,7 @@ CANVASES = (640 * 480, 1280 * 720, 2048 * 1088, 4096 * 2176, errors.MAX_PIXELS)
 CHUNK_BYTES = 16 * 2**20
 _ALIGNMENT = 64  # XLA uses a host array in place only if it starts at a multiple of this
 
-Layout = tuple[
-    tuple[str, int, int, np.dtype], ...
-]  # each modality's name, canvas, channels and type
+Layout = tuple[tuple[str, int, int, np.dtype], ...]  # each modality's name, canvas, channels, type
 
 
 def layout(frame: Frame) -> Layout:

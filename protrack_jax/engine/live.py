@@ -62,7 +62,7 @@ def follower(
 
 def revision(frame: int, output: Output, params: Params) -> Revision:
     output = jax.tree.map(np.asarray, output)
-    if not scan.sound_steps(jax.tree.map(lambda leaf: leaf[None], output)):
+    if any(np.isnan(leaf).any() for leaf in jax.tree.leaves(output)):
         raise scan.failure(params)
     return Revision(frame, output)
 

@@ -78,11 +78,8 @@ def copy_of(state: State) -> State:
 
 def sound_steps(outputs: Output) -> int:
     """How many of these stacked outputs come before the first NaN."""
-    leaves = jax.tree.leaves(outputs)
-    spoilt = np.any(
-        [np.isnan(leaf).any(axis=tuple(range(1, leaf.ndim))) for leaf in leaves], axis=0
-    )
-    return int(np.append(spoilt, True).argmax())
+    spoilt = [np.isnan(x).any(axis=tuple(range(1, x.ndim))) for x in jax.tree.leaves(outputs)]
+    return int(np.append(np.any(spoilt, axis=0), True).argmax())
 
 
 def failure(params: Params) -> BaseException:
