@@ -47,6 +47,7 @@ class OutFolder:
         import filelock
 
         self._lock = filelock.FileLock(self.path / HIDDEN / f"lock-{self._host}", timeout=0)
+        self._created = [place for place in (self.path, *self.path.parents) if not place.exists()]
         with writing(self.path):
             (self.path / HIDDEN).mkdir(parents=True, exist_ok=True)
             try:
@@ -67,6 +68,8 @@ class OutFolder:
                 draft.unlink()
             if [path.name for path in (self.path / HIDDEN).iterdir()] == [f"lock-{self._host}"]:
                 shutil.rmtree(self.path / HIDDEN)  # a refused command leaves no trace
+                for folder in self._created:
+                    folder.rmdir()
         self._lock.release()
 
     def draft(self, name: str) -> Path:
