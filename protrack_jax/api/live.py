@@ -47,15 +47,15 @@ class LiveTracker:
         self,
         tracker: str | LoadedTracker = DEFAULT_TRACKER,
         *,
-        prompt: str = "fixed",
+        prompt: str | None = None,
         lam: Lam | None = None,
         colormap: str | None = None,
         bgr: bool = False,
         on_revision: Callable[[Report], object] | None = None,
         in_turn: bool = False,
     ) -> None:
-        self._prompt = choose_prompt(prompt, lam, colormap)
         self._loaded, self._bgr = as_loaded(tracker), bgr
+        self._prompt = choose_prompt(self._loaded.name, prompt, lam, colormap)
         self._on_revision, self._in_turn = on_revision, in_turn
         self._target: tuple[Follower, Frame] | None = None
 

@@ -45,7 +45,7 @@ def track(
     thermal: Source | None = None,
     event: Source | None = None,
     tracker: str | LoadedTracker = DEFAULT_TRACKER,
-    prompt: str = "fixed",
+    prompt: str | None = None,
     lam: Lam | None = None,
     colormap: str | None = None,
     start: int = 0,
@@ -65,7 +65,8 @@ def track(
     if isinstance(box, str | os.PathLike):
         box = first_box(box if isinstance(box, str) else Path(box), start)
     recording = Recording(sources, frames, start=start, times=times, fps=fps, event_size=event_size)
-    chosen, loaded = choose_prompt(prompt, lam, colormap), as_loaded(tracker)
+    loaded = as_loaded(tracker)
+    chosen = choose_prompt(loaded.name, prompt, lam, colormap)
     blend = chosen.blend(recording.modalities)
     task = Task(box, lambda: open_recording(recording, blend))
     chunks = track_one(chosen.wrap(loaded.tracker, recording.modalities), loaded.params, task)

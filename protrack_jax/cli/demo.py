@@ -47,6 +47,7 @@ def run(args: argparse.Namespace) -> int:
     print("Tracking a synthetic scene, as you would your own:\n  protrack track", shlex.join(words))
     loaded = TrackerOptions(checkpoint=args.checkpoint).load()
     saving = Saving(out, launched, video=True, panels=True)
-    print(track_into(saving, Recording(sources), scene.boxes[0], loaded, choose_prompt()))
+    prompt = choose_prompt(loaded.name)
+    print(track_into(saving, Recording(sources), scene.boxes[0], loaded, prompt))
     print(f"Watch {args.out / 'video.mp4'}")
     return 0

@@ -4,6 +4,7 @@ import argparse
 
 from protrack_jax.cli import data_flags, flags
 from protrack_jax.cli.flags import flag
+from protrack_jax.trackers.names import DEFAULT_TRACKER
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
     if args.overwrite and host.count > 1:
         raise InputError("--overwrite is for one process; choose another --out, or empty it first")
     out = OutFolder(args.out, args.overwrite, host=host.index)
-    prompt = choose_prompt(*flags.prompt_from(args))
+    prompt = choose_prompt(args.tracker or DEFAULT_TRACKER, *flags.prompt_from(args))
     evaluated = Run(split, flags.tracker_from(args).load(), prompt)
     with out:
         folder = evaluated.open_folder(out, leads=host.index == 0)

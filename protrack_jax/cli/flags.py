@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from protrack_jax.errors import InputError
-from protrack_jax.prompts.names import COLORMAPS, DEFAULT_LAM, PROMPTS
+from protrack_jax.prompts.names import ADAPTIVE_TRACKERS, COLORMAPS, DEFAULT_LAM, PROMPTS
 from protrack_jax.trackers.names import DEFAULT_TRACKER, TRACKER_MODULES, TrackerOptions
 
 _TYPES = {"DIR": Path, "FILE": Path, "PATH": Path, "N": int, "SECONDS": float}
@@ -35,7 +35,9 @@ def add_tracker_flags(parser: argparse.ArgumentParser) -> None:
 
 def add_prompt_flags(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("prompt")
-    flag(group, "--prompt", "the paper's, or one that chooses λ itself", "fixed", choices=PROMPTS)
+    default = f"adaptive for {' and '.join(ADAPTIVE_TRACKERS)} without --lam or --colormap"
+    meaning = f"the paper's, or one that weighs the sensors itself (default: {default})"
+    flag(group, "--prompt", meaning, choices=PROMPTS)
     order = "A,B for two sources, in the order depth, thermal, event"
     flag(group, "--lam L", f"the fixed one's weight, in [0, 1] (default: {DEFAULT_LAM}); {order}")
     flag(group, "--colormap", "and its dye (default: jet)", choices=COLORMAPS)
@@ -59,8 +61,8 @@ def settings_from(args: argparse.Namespace) -> dict[str, str]:
     return settings
 
 
-def prompt_from(args: argparse.Namespace) -> tuple[str, list[float] | None, str | None]:
-    """The arguments of `choose_prompt`."""
+def prompt_from(args: argparse.Namespace) -> tuple[str | None, list[float] | None, str | None]:
+    """The arguments of `choose_prompt`, after the tracker's name."""
     try:
         lam = None if args.lam is None else [float(weight) for weight in args.lam.split(",")]
     except ValueError:

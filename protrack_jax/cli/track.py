@@ -13,6 +13,7 @@ from protrack_jax.errors import InputError, require_range
 from protrack_jax.io.frames import AUXILIARY
 from protrack_jax.io.out_folder import OutFolder
 from protrack_jax.io.run_folder import SAVE_EVERY_S
+from protrack_jax.trackers.names import DEFAULT_TRACKER
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -50,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
     if "color" not in sources:
         raise InputError("--color is empty; give a folder of images or a video file")
     out = OutFolder(args.out, args.overwrite, [*sources.values(), args.box, args.times])
-    prompt = choose_prompt(*flags.prompt_from(args))
+    prompt = choose_prompt(args.tracker or DEFAULT_TRACKER, *flags.prompt_from(args))
     size = _event_size(args.event_size) if args.event_size else None
     recording = Recording(
         sources, args.frames, start=args.start, times=args.times, fps=args.fps, event_size=size

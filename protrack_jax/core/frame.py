@@ -21,6 +21,17 @@ class Blend(Protocol):
     def blend(self, pixels: Mapping[str, Array], levels: Mapping[str, Levels]) -> jax.Array:
         """Any pixels of each modality, as whole RGB values from 0 to 255 in float32."""
 
+    def views(self) -> "dict[str, Trusted]":
+        """What to look at instead, for a tracker that can weigh several pictures of a frame.
+
+        There is one for "color", and may be one for each other sensor. All have one structure.
+        """
+
+
+class Trusted(NamedTuple):
+    blend: Blend
+    trust: Array  # how much it has shown of the target of late; 0 if it is not worth a look
+
 
 B = TypeVar("B", bound=Blend)
 

@@ -123,8 +123,9 @@ class TableContext(contextlib.ExitStack):
         from protrack_jax.evaluation.runs import Run
         from protrack_jax.prompts.choice import choose_prompt
 
-        prompt = choose_prompt(variant.prompt, variant.lam, variant.colormap)
-        return Run(column.split, variant.tracker or self.tracker, prompt, column.auxiliary)
+        tracker = variant.tracker or self.tracker
+        prompt = choose_prompt(tracker.name, variant.prompt, variant.lam, variant.colormap)
+        return Run(column.split, tracker, prompt, column.auxiliary)
 
     def folder_of(self, run: "Run") -> ResultsFolder:
         """Named after its settings, so that every table that needs this run finds it."""

@@ -9,7 +9,7 @@ from protrack_jax.core import Blend, Tracker
 from protrack_jax.errors import InputError
 from protrack_jax.io.frames import AUXILIARY
 from protrack_jax.prompts.adaptive import AdaptivePrompt
-from protrack_jax.prompts.names import COLORMAPS, DEFAULT_LAM, PROMPTS
+from protrack_jax.prompts.names import ADAPTIVE_TRACKERS, COLORMAPS, DEFAULT_LAM, PROMPTS
 from protrack_jax.prompts.paper import FixedPrompt, Lam
 
 
@@ -31,8 +31,12 @@ class Prompt(Protocol):
 
 
 def choose_prompt(
-    kind: str = "fixed", lam: Lam | None = None, colormap: str | None = None
+    tracker: str, kind: str | None = None, lam: Lam | None = None, colormap: str | None = None
 ) -> Prompt:
+    """Without a `kind`, the tracker's own default, unless the paper's settings are given."""
+    if kind is None:
+        adapts = tracker.removesuffix("_refined") in ADAPTIVE_TRACKERS
+        kind = "adaptive" if adapts and lam is None and colormap is None else "fixed"
     if kind not in PROMPTS:
         raise InputError(f"unknown prompt {kind!r}; choose one of {', '.join(PROMPTS)}")
     if kind == "fixed":

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from protrack_jax.core import Tracker
+from protrack_jax.core import Tracker, Trusted
 from protrack_jax.core.readings import Array, Levels, intensity, measure
 from protrack_jax.errors import InputError
 from protrack_jax.io.frames import AUXILIARY
@@ -46,6 +46,9 @@ class FixedBlend(NamedTuple):
             blended += weight * (dyed - color)
         # The authors truncate depth, by using Pillow before 13.1, and round events, by OpenCV.
         return jnp.floor(blended) if list(self.weights) == ["depth"] else jnp.round(blended)
+
+    def views(self) -> dict[str, Trusted]:
+        return {"color": Trusted(self, np.float32(1))}
 
 
 class FixedPrompt(NamedTuple):

@@ -77,7 +77,8 @@ def sam2_verifier(config: sam2.Sam2Config) -> Verifier:
     def init(params: Params, frame: Frame, box: Box) -> Sam2State:
         # The fast tracker already holds on to the centre that the user drew.
         state = tracker.init(params, frame, box)
-        return state._replace(target=state.target._replace(offset=jnp.zeros(2)))
+        style = state.target.style._replace(offset=jnp.zeros(2))
+        return state._replace(target=state.target._replace(style=style))
 
     def check(
         params: Params, state: Sam2State, frame: Frame, estimate: Estimate
@@ -99,4 +100,4 @@ def build(config: PtavConfig) -> Tracker:
 
 
 def load(config: PtavConfig, checkpoint: Path | None) -> PtavParams:
-    return PtavParams((), load_sam2(checkpoint, config.precision))
+    return PtavParams((), load_sam2(checkpoint, config.precision, config.model))

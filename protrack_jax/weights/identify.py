@@ -20,8 +20,7 @@ _MARKS = {
     "prdimp50": (_DIMP, _BOTTLENECKS),
     "DiMP-18 or PrDiMP-18, which are not supported": (_DIMP,),
     "atom": (r"bb_regressor\.",),
-    "sam2": (r"memory_temporal_positional_encoding",),
-    "SAM 2 in Meta's own layout, which is not supported": (r"image_encoder\.trunk\.",),
+    "sam2": (r"memory_temporal_positional_encoding|maskmem_tpos_enc",),
     "an ImageNet ResNet": (r"layer1\.0\.conv1\.",),
     "an ImageNet DeiT": (r"dist_token",),
 }

@@ -33,17 +33,21 @@ def make_frames():
     return frames
 
 
-def run_oracle(frames):
+def run_oracle(frames, size="tiny"):
     """The model, and for each frame what each of its stages gave."""
     import torch
     from transformers import Sam2VideoConfig, Sam2VideoInferenceSession, Sam2VideoModel
 
-    config = Sam2VideoConfig.from_pretrained(weights.REPO, revision=weights.REVISION)
+    pinned = {
+        "pretrained_model_name_or_path": weights.REPO.format(size),
+        "revision": weights.REVISIONS[size],
+    }
+    config = Sam2VideoConfig.from_pretrained(**pinned)
     config.image_size = config.prompt_encoder_config.image_size = SIZE
     config.vision_config.backbone_config.image_size = [SIZE, SIZE]
     config.vision_config.backbone_feature_sizes = [[SIZE // s] * 2 for s in (4, 8, 16)]
     config.memory_attention_rope_feat_sizes = [SIZE // 16] * 2
-    model = Sam2VideoModel.from_pretrained(weights.REPO, revision=weights.REVISION, config=config)
+    model = Sam2VideoModel.from_pretrained(**pinned, config=config)
     model.eval().requires_grad_(False)
 
     records = []

@@ -1,4 +1,6 @@
-"""Hiera-tiny and its feature pyramid."""
+"""Hiera in its four sizes, and its feature pyramid."""
+
+from typing import Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,9 +12,26 @@ from protrack_jax.models.convolution import Convolution
 from protrack_jax.models.layers import Dense, LayerNorm, attention, gelu, linear
 from protrack_jax.models.sam2.common import WIDTH, FeedForward
 
-HEAD_WIDTH = 96
-# Each stage's width, and each of its blocks' window; None attends to the whole image.
-STAGES = ((96, (8,)), (192, (8, 4)), (384, (4, 14, None, 14, None, 14, None)), (768, (14, 7)))
+Size = Literal["tiny", "small", "base-plus", "large"]
+
+
+class Layout(NamedTuple):
+    """Each of the four stages is twice as wide as the one before, with twice the heads."""
+
+    width: int
+    heads: int
+    depths: tuple[int, ...]  # blocks in each stage
+    global_blocks: tuple[int, ...]  # which attend to the whole image
+    windows: tuple[int, ...] = (8, 4, 14, 7)
+    background: int = 7  # the side of the learned position code
+
+
+LAYOUTS: dict[Size, Layout] = {
+    "tiny": Layout(96, 1, (1, 2, 7, 2), (5, 7, 9)),
+    "small": Layout(96, 1, (1, 2, 11, 2), (7, 10, 13)),
+    "base-plus": Layout(112, 2, (2, 3, 16, 3), (12, 16, 20), background=14),
+    "large": Layout(144, 2, (2, 6, 36, 4), (23, 33, 43), windows=(8, 4, 16, 8)),
+}
 
 
 def _pool(x: jax.Array) -> jax.Array:
@@ -41,6 +60,7 @@ def _ragged_windows(size: int, window: int, query_stride: int) -> tuple[np.ndarr
 
 class WindowAttention(nn.Module):
     width: int
+    heads: int
     window: int | None
 
     @nn.compact
@@ -59,8 +79,7 @@ class WindowAttention(nn.Module):
         elif self.window:
             count = size // self.window
         queries, keys, values = (_to_windows(part, count) for part in (query, key, value))
-        heads = self.width // HEAD_WIDTH
-        mixed = attention(queries, keys, values, heads, qkv.weight.dtype, bias, zero_keys=padding)
+        mixed = attention(queries, keys, values, self.heads, qkv.weight.dtype, bias, padding)
         mixed = _from_windows(mixed, count, len(query)) + value_bias
         return Dense(self.width, self.width, name="proj")(mixed)
 
@@ -69,6 +88,7 @@ class Block(nn.Module):
     """The first block of a stage doubles the width and halves the grid."""
 
     width: int
+    heads: int
     window: int | None
 
     @nn.compact
@@ -76,41 +96,51 @@ class Block(nn.Module):
         normed = LayerNorm(1e-6, name="layer_norm1")(x)
         if x.shape[-1] != self.width:
             x = _pool(Dense(x.shape[-1], self.width, name="proj")(normed))
-        x += WindowAttention(self.width, self.window, name="attn")(normed)
+        x += WindowAttention(self.width, self.heads, self.window, name="attn")(normed)
         mlp = FeedForward(4 * self.width, self.width, activation=gelu, name="mlp")
         return x + mlp(LayerNorm(1e-6, name="layer_norm2")(x))
 
 
 class PatchEmbedding(nn.Module):
+    width: int
+
     @nn.compact
     def __call__(self, pixels: jax.Array) -> jax.Array:
-        return Convolution(STAGES[0][0], kernel=7, stride=4, bias=True, name="projection")(pixels)
+        return Convolution(self.width, kernel=7, stride=4, bias=True, name="projection")(pixels)
 
 
 class Hiera(nn.Module):
+    layout: Layout
+
     @nn.compact
     def __call__(self, pixels: jax.Array) -> list[jax.Array]:
         """Each stage's output, at strides 4 to 32, for a square normalised image."""
-        x = PatchEmbedding(name="patch_embed")(pixels)
+        width, heads, depths, global_blocks, windows, side = self.layout
+        x = PatchEmbedding(width, name="patch_embed")(pixels)
         background, tile = (
             self.param(name, nn.initializers.zeros, (1, x.shape[-1], n, n))[0].transpose(1, 2, 0)
-            for name, n in (("pos_embed", 7), ("pos_embed_window", 8))
+            for name, n in (("pos_embed", side), ("pos_embed_window", 8))
         )
         x += layers.resize_bicubic(background, len(x)) + jnp.tile(
             tile, (len(x) // 8, len(x) // 8, 1)
         )
         outputs, index = [], 0
-        for width, windows in STAGES:
-            for window in windows:
-                x = layers.traced_once(Block(width, window, name=f"blocks_{index}"), x)
+        for stage, depth in enumerate(depths):
+            # A stage's first block attends before it pools, in the last stage's windows.
+            for window in (windows[max(stage - 1, 0)], *[windows[stage]] * (depth - 1)):
+                reach = None if index in global_blocks else window
+                block = Block(width << stage, heads << stage, reach, name=f"blocks_{index}")
+                x = layers.traced_once(block, x)
                 index += 1
             outputs.append(x)
         return outputs
 
 
 class Neck(nn.Module):
+    width: int  # of the first stage
+
     def setup(self) -> None:
-        self.convs = [Dense(width, WIDTH, pointwise=True) for width, _ in reversed(STAGES)]
+        self.convs = [Dense(self.width << stage, WIDTH, pointwise=True) for stage in (3, 2, 1, 0)]
 
     def __call__(self, stride16: jax.Array, stride32: jax.Array) -> jax.Array:
         top_down = self.convs[0](stride32).repeat(2, axis=0).repeat(2, axis=1)
@@ -118,9 +148,11 @@ class Neck(nn.Module):
 
 
 class ImageEncoder(nn.Module):
+    layout: Layout
+
     def setup(self) -> None:
-        self.backbone = Hiera()
-        self.neck = Neck()
+        self.backbone = Hiera(self.layout)
+        self.neck = Neck(self.layout.width)
 
     def __call__(self, pixels: jax.Array, narrowers: tuple[Dense, Dense]) -> list[jax.Array]:
         """Features at strides 4, 8 and 16; the first two pass through the decoder's `narrowers`."""

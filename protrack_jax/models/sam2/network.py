@@ -9,7 +9,7 @@ from flax import linen as nn
 
 from protrack_jax.models.layers import MASKED, Dense, normalize_pixels, sine_positions
 from protrack_jax.models.sam2.common import MEMORY_WIDTH, STRIDE, WIDTH, FeedForward
-from protrack_jax.models.sam2.image_encoder import ImageEncoder
+from protrack_jax.models.sam2.image_encoder import LAYOUTS, ImageEncoder, Size
 from protrack_jax.models.sam2.mask_decoder import MaskDecoder, Masks
 from protrack_jax.models.sam2.memory_attention import MemoryAttention, MemoryIndex
 from protrack_jax.models.sam2.memory_encoder import MemoryEncoder
@@ -62,8 +62,10 @@ class Bank(NamedTuple):
 class Sam2(nn.Module):
     """Works on one square image whose side is a multiple of 32. Use vmap for a batch."""
 
+    size: Size = "tiny"
+
     def setup(self) -> None:
-        self.vision_encoder = ImageEncoder()
+        self.vision_encoder = ImageEncoder(LAYOUTS[self.size])
         self.prompt_encoder = PromptEncoder()
         self.shared_image_embedding = FourierPositions()
         self.mask_decoder = MaskDecoder()

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from protrack_jax.core import ABSENT_BELOW, CERTAIN, Box, Estimate, Frame, Params, Tracker, boxes
-from protrack_jax.trackers.correlation import colors, features, response, scale, translation
+from protrack_jax.filters import colors, features, response, scale, translation
 
 CELLS = 32
 PADDING = 1.5  # around the target, in units of its side
@@ -101,10 +100,7 @@ def _observe(frame: Frame, window: Box) -> tuple[jax.Array, jax.Array]:
 
 
 def _sample_to_learn(frame: Frame, box: Box) -> tuple[jax.Array, jax.Array]:
-    """What to learn. Features fade beyond the box, lest the filter follow the background."""
     window = boxes.padded(box, PADDING)
     seen, bins = _observe(frame, window)
     share = box[2:] / window[2:]
-    distance = (np.arange(CELLS) + 0.5 - CELLS / 2) / (share[:, None] * CELLS / 2 + 1)
-    across, down = jnp.exp(-0.5 * distance**2)
-    return seen * down[:, None] * across, colors.histograms(bins, share)
+    return response.faded(seen, share), colors.histograms(bins, share)

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 
 from protrack_jax.core import CERTAIN, Estimate, Frame, Params, Tracker
 from protrack_jax.core.boxes import Box, center
-from protrack_jax.trackers.correlation import features, response, scale, translation
+from protrack_jax.filters import features, response, scale, translation
 from protrack_jax.trackers.correlation.settings import FilterConfig
 
 LABEL_SIGMA = 1 / 16  # of the target's side

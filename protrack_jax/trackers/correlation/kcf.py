@@ -8,7 +8,7 @@ import jax.numpy as jnp
 
 from protrack_jax.core import Box, Estimate, Frame, Params, Tracker
 from protrack_jax.errors import require_range
-from protrack_jax.trackers.correlation import features, response
+from protrack_jax.filters import features, response
 from protrack_jax.trackers.correlation.settings import FilterConfig
 
 REGULARIZATION = 1e-4

@@ -7,7 +7,6 @@ from protrack_jax.core import Box, boxes
 from protrack_jax.models.layers import einsum
 
 OFF = -16.0  # the logit of a cell that is ruled out
-COLOR_BINS = 8  # a channel
 
 
 def bounding_box(logits: jax.Array) -> Box:
@@ -99,13 +98,3 @@ def body_box(logits: jax.Array) -> Box:
     mean = (profiles * cells).sum(axis=1)
     variance = (profiles * (cells - mean[:, None]) ** 2).sum(axis=1) + 1 / 12
     return (bounding_box(logits) + boxes.around(mean, 3.8 * jnp.sqrt(variance))) / 2
-
-
-def palette(pixels: jax.Array, mask: jax.Array) -> jax.Array:
-    """The colour histogram under a mask, with each pixel shared between neighbouring bins."""
-    # A product makes XLA store the pixels. It would otherwise prompt them again for every bin.
-    levels = einsum("pc,cd->pd", pixels.reshape(-1, 3), jnp.eye(3)) * ((COLOR_BINS - 1) / 255)
-    red, green, blue = jax.nn.relu(1 - abs(levels.T[..., None] - jnp.arange(COLOR_BINS)))
-    red *= mask.reshape(-1, 1)
-    counts = einsum("pr,pc->rc", red, (green[:, :, None] * blue[:, None]).reshape(len(red), -1))
-    return counts.ravel() / jnp.maximum(counts.sum(), 1)

@@ -31,11 +31,11 @@ class Search(NamedTuple):
     def is_sweeping(self) -> jax.Array:
         return (self.lost >= PATIENCE) & (self.lost % REVISIT != 0) & ~self.has_lead
 
-    def expected(self, last_seen: Box) -> Box:
-        return jnp.where(self.has_lead, self.lead, last_seen)
+    def expected(self, at: Box) -> Box:
+        return jnp.where(self.has_lead, self.lead, at)
 
-    def window(self, last_seen: Box, factor: float, frame_size: jax.Array) -> Box:
-        plain = window_around(self.expected(last_seen), factor, frame_size)
+    def window(self, at: Box, factor: float, frame_size: jax.Array) -> Box:
+        plain = window_around(self.expected(at), factor, frame_size)
         nearby = _widened(plain, jnp.where(self.has_lead, 0, self.lost), frame_size)
         return jnp.where(self.is_sweeping, _tile(plain[2], self.tiles, frame_size), nearby)
 

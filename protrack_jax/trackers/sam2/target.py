@@ -10,10 +10,28 @@ import jax
 import jax.numpy as jnp
 
 from protrack_jax.core import ABSENT_BELOW, Box, boxes
+from protrack_jax.filters.response import mix, over, ramp
+from protrack_jax.trackers.sam2 import distance
+from protrack_jax.trackers.sam2.drawing import Style, whole_box
+from protrack_jax.trackers.sam2.extent import Change, Extent
+from protrack_jax.trackers.sam2.motion import Motion
+from protrack_jax.trackers.sam2.search import PATIENCE
 
-# Each mask gets rough log-odds that it is the target. A clear view gives about 3.5.
-CLEAR_LOG_ODDS = 3.5
-LOWEST_BAR = -2.0  # enough for a mask just where the target was a frame ago
+FIRST_LOG_ODDS, LOG_ODDS_RATE = 3.5, 0.05  # of the target's usual log-odds
+# The log-odds that a mask needs: at least so much, and at most so far below the usual.
+NEAR_BAR, NEAR_DROP = -2.0, 5.0  # where the target was a frame ago
+FAR_BAR, FAR_DROPS = 1.0, (0.5, 2.0)  # far off or after long; at first, and after LONG_GONE frames
+GONE, LONG_GONE = 10, 30
+NEAR, FOLLOWED, FAR = 0.5, 1.5, 2.5  # from where it was expected, in units of its side
+LEAD_DROP = 3.0  # below the bar: off-centre and zoomed out, the target itself scores lower
+LEAD_ZOOMS = (0.6, 2.0)
+TRUSTED_DROP, CLEAR_DROP = 2.5, 0.8  # below the usual
+LEAST_QUALITY, TRUSTED_QUALITY = 0.1, 0.45
+# Shares of its area: a return needs so much, and from hidden to clear takes the others.
+RETURN_SHARE, HIDDEN_SHARE, CLEAR_SHARE = 0.25, 0.55, 0.85
+HIDDEN_CLARITY = 0.15
+SWOLLEN_DOUBT = 0.8  # the share of its confidence that a swollen mask loses
+SIZE_RATES = (0.3, 0.1)  # of the search region, from a trusted mask and from another
 
 
 class Glimpse(NamedTuple):
@@ -22,117 +40,110 @@ class Glimpse(NamedTuple):
     box: Box
     area: jax.Array
     cut: jax.Array  # [2, 2]: it touches the frame's left, top; right, bottom
-    palette: jax.Array
+    distance: jax.Array
+    log_odds: jax.Array  # that it is the target, by its looks
     presence: jax.Array  # SAM 2's logit
     quality: jax.Array  # SAM 2's predicted IoU
+
+    @property
+    def sizes(self) -> jax.Array:
+        return jnp.log(jnp.maximum(jnp.append(self.box[2:], jnp.sqrt(self.area)), 1))
 
 
 class Target(NamedTuple):
     box: Box  # as last reported, hidden parts included
     size: jax.Array  # width and height, slower to change; it sets the search region
-    area: jax.Array  # of its mask in clear view
-    stretch: jax.Array  # from a mask's box to the kind of box that the user drew
-    offset: jax.Array  # likewise for its centre, in units of its width and height
-    aspect: jax.Array  # width over height of the user's box
-    palettes: jax.Array  # [first, recent]
+    style: Style
+    extent: Extent
+    motion: Motion
+    distance: jax.Array
     log_odds: jax.Array  # what its own masks have scored of late
 
     @classmethod
-    def start(cls, box: Box, first: Glimpse) -> "Target":
-        # The first mask is only one sample of how the two boxes differ, so half is believed.
-        stretch = 0.98 * jnp.sqrt((box[2:] / first.box[2:]).clip(0.7, 1.4))
-        apart = (boxes.center(box) - boxes.center(first.box)) / jnp.maximum(first.box[2:], 1)
-        offset = 0.6 * apart.clip(-0.12, 0.12)
-        palettes = jnp.stack([first.palette] * 2)
-        log_odds = jnp.float32(CLEAR_LOG_ODDS)
-        return cls(box, box[2:], first.area, stretch, offset, box[2] / box[3], palettes, log_odds)
+    def start(cls, box: Box, first: Glimpse, stride: int = 1) -> "Target":
+        style, extent = Style.of(box, first.box), Extent.start(first.sizes, stride)
+        usual = jnp.float32(FIRST_LOG_ODDS)
+        return cls(box, box[2:], style, extent, Motion.start(), first.distance, usual)
 
     @property
-    def last_seen(self) -> Box:
-        return boxes.around(boxes.center(self.box), self.size)
+    def ahead(self) -> jax.Array:
+        """Where its centre should be on this frame."""
+        return boxes.center(self.box) + self.motion.next_step
+
+    @property
+    def expected(self) -> Box:
+        return boxes.around(self.ahead, self.size)
 
 
 class Judgement(NamedTuple):
     box: Box
     score: jax.Array
     log_odds: jax.Array
-    clarity: jax.Array  # from 0.1, mostly hidden, to 1, in full view
+    change: Change
     trusted: jax.Array  # fit to be remembered
-    changing: jax.Array  # the memories no longer explain it well
     lead: Box  # worth a closer look, or empty
+    followed: jax.Array  # too weak to report, but so near that the search moves there
 
 
 def judge(target: Target, glimpse: Glimpse, lost: jax.Array) -> Judgement:
-    color_match = jnp.sqrt(target.palettes * glimpse.palette).sum(axis=1).max()
-    log_odds = 0.7 * glimpse.presence - 9 * (1 - color_match)
-    share = glimpse.area / target.area
-    offset = boxes.center(glimpse.box) - boxes.center(target.box)
-    distance = jnp.linalg.norm(offset) / boxes.side(target.last_seen)
-    bar = _bar(target, lost, distance)
+    quality, is_cut = glimpse.quality, glimpse.cut.any()
+    log_odds = glimpse.log_odds - distance.doubt(glimpse.distance, target.distance, lost)
+    drop = target.log_odds - log_odds
+    change = target.extent.compare(glimpse.sizes, quality, is_cut, lost == 0)
+    away = jnp.linalg.norm(boxes.center(glimpse.box) - target.ahead) / boxes.side(target.expected)
+    margin = log_odds - _bar(target, lost, away)
 
-    plausible = (glimpse.presence > 0) & (glimpse.quality > 0.1) & (share > 0)
-    present = plausible & (log_odds > bar) & ((lost == 0) | (share > 0.25))
+    plausible = (glimpse.presence > 0) & (quality > LEAST_QUALITY) & (glimpse.area > 0)
+    present = plausible & (margin > 0) & ((lost == 0) | (change.share > RETURN_SHARE))
     # A mask that shrinks is partly hidden, unless it looks as much like the target as ever.
-    clarity = jnp.maximum((share - 0.55) / 0.3, log_odds - target.log_odds + 0.8).clip(0.1, 1)
-    whole = (clarity > 0.15) & ((share > 0.8) | ~glimpse.cut.any())
-    leaking = share > 1.6
-    sound = (log_odds > target.log_odds - 2.5) & (glimpse.quality > 0.45)
-    trusted = present & whole & sound & ~leaking
-    changing = (glimpse.quality < 0.8) | (log_odds < target.log_odds - 0.5)
+    in_view = ramp(jnp.exp(2 * change.rest[2]), HIDDEN_SHARE, CLEAR_SHARE)
+    clarity = jnp.maximum(in_view, CLEAR_DROP - drop).clip(0, 1)
+    whole = (clarity > HIDDEN_CLARITY) & ((change.share > CLEAR_SHARE) | ~is_cut)
+    sound = (drop < TRUSTED_DROP) & (quality > TRUSTED_QUALITY)
+    trusted = present & whole & sound & change.fit_to_remember
 
-    sure = jax.nn.sigmoid(log_odds - 1) * jnp.sqrt(glimpse.quality * jnp.minimum(share, 1))
-    score = jnp.where(present, ABSENT_BELOW + (1 - ABSENT_BELOW) * sure, 0.9 * ABSENT_BELOW * sure)
-    # Off-centre and zoomed out, the target itself scores lower than it will from close by.
-    promising = plausible & (log_odds > bar - 2.5)
-    lead = boxes.around(boxes.center(glimpse.box), target.size * jnp.sqrt(share).clip(0.6, 2))
-    guess = jnp.where(promising & (distance < 1.5), lead, target.box)
-    box = jnp.where(present, _whole_box(target, glimpse, clarity, lost), guess)
-    return Judgement(box, score, log_odds, clarity, trusted, changing, lead * promising)
+    sure = jax.nn.sigmoid(log_odds - FAR_BAR) * jnp.sqrt(quality * jnp.minimum(change.share, 1))
+    sure *= 1 - SWOLLEN_DOUBT * change.caution
+    score = jnp.where(present, mix(ABSENT_BELOW, 1.0, sure), 0.9 * ABSENT_BELOW * sure)
+
+    promising = plausible & (margin > -LEAD_DROP)
+    zoom = jnp.sqrt(change.share).clip(*LEAD_ZOOMS)
+    lead = promising * boxes.around(boxes.center(glimpse.box), target.size * zoom)
+    nearby, seen = promising & (away < FOLLOWED), target.style.draw(glimpse.box)
+    expected = boxes.around(target.ahead, target.box[2:])
+    clarity = jnp.where(lost > PATIENCE, 1, clarity)  # after long, any size is possible
+    found = whole_box(expected, seen, glimpse.cut, change, quality, clarity)
+    guess = jnp.where(nearby & (quality > TRUSTED_QUALITY), seen, expected)
+    box = jnp.where(present, found, guess)
+    return Judgement(box, score, log_odds, change, trusted, lead, nearby & (lost < PATIENCE))
 
 
-def learn(target: Target, glimpse: Glimpse, judgement: Judgement) -> Target:
+def learn(
+    target: Target, glimpse: Glimpse, judgement: Judgement, lost: jax.Array, stride: int = 1
+) -> Target:
     """Take in a sighting. An untrusted one counts a little, lest a real change be locked out."""
-    size_rate = jnp.where(judgement.trusted, 0.3, 0.05)
-    growth = jnp.log(jnp.maximum(glimpse.area, 1) / target.area).clip(-1, 1)
-    shrink_rate = 0.15 * judgement.clarity * jnp.where(glimpse.cut.any(), 0.1, 1)
-    area_rate = jnp.where(growth > 0, jnp.where(judgement.trusted, 0.2, 0.05), shrink_rate)
-    palette_step = 0.1 * judgement.trusted * (glimpse.palette - target.palettes[1])
+    box, trusted = judgement.box, judgement.trusted
+    step = (lost == 0) * (boxes.center(box) - boxes.center(target.box))
     return target._replace(
-        box=judgement.box,
-        size=target.size * (judgement.box[2:] / target.size) ** size_rate,
-        area=target.area * jnp.exp(area_rate * growth),
-        palettes=target.palettes.at[1].add(palette_step),
-        log_odds=target.log_odds + 0.05 * (judgement.log_odds - target.log_odds),
+        box=box,
+        size=target.size * (box[2:] / target.size) ** over(stride, jnp.where(trusted, *SIZE_RATES)),
+        extent=target.extent.after(judgement.change, trusted, stride),
+        motion=target.motion.after(step, target.size.prod()),
+        distance=distance.learn(target.distance, glimpse.distance),
+        log_odds=mix(target.log_odds, judgement.log_odds, over(stride, LOG_ODDS_RATE)),
     )
 
 
-def _bar(target: Target, lost: jax.Array, distance: jax.Array) -> jax.Array:
+def miss(target: Target, judgement: Judgement) -> Target:
+    middle = jnp.where(judgement.followed, boxes.center(judgement.lead), target.ahead)
+    return target._replace(box=boxes.around(middle, target.box[2:]), motion=target.motion.halted())
+
+
+def _bar(target: Target, lost: jax.Array, away: jax.Array) -> jax.Array:
     """The log-odds that a mask needs: the longer gone and the farther off, the more.
 
     The highest bar sinks with time, so a sweep takes the best candidate before any look-alike.
     """
-    highest = jnp.maximum(target.log_odds - 0.5 - 1.5 * jnp.minimum(lost / 30, 1), 1)
-    doubt = (jnp.minimum(lost / 10, 1) + ((distance - 0.5) / 2).clip(0, 1)) / 2
-    return LOWEST_BAR + doubt * (highest - LOWEST_BAR)
-
-
-def _whole_box(target: Target, glimpse: Glimpse, clarity: jax.Array, lost: jax.Array) -> Box:
-    """The box of the whole target, which keeps its size behind an occluder or the frame's edge."""
-    seen = _as_drawn(target, glimpse.box[2:])
-    middle = boxes.center(glimpse.box) + target.offset * seen
-    shrink_rate = jnp.where(lost > 6, 0.5, 0.4 * clarity**2)  # after long, any size is possible
-    shrink_rate *= jnp.where(glimpse.cut.any(axis=0), 0.05, 1)
-    rate = jnp.where(seen > target.box[2:], 0.7 * glimpse.quality, shrink_rate)
-    size = target.box[2:] * (seen / target.box[2:]) ** rate
-    # The unseen part lies beyond the edge that cuts the mask, or else where the target was.
-    slack = jnp.maximum(size - seen, 0) / 2
-    shift = (boxes.center(target.box) - middle).clip(-slack, slack) * (1 - clarity**2)
-    beyond = jnp.where(glimpse.cut[0], -slack, slack)
-    return boxes.around(middle + jnp.where(glimpse.cut[0] != glimpse.cut[1], beyond, shift), size)
-
-
-def _as_drawn(target: Target, size: jax.Array) -> jax.Array:
-    """A mask's width and height as the user would draw them, leaning to the first box's shape."""
-    size = jnp.maximum(size * target.stretch, 1)
-    too_narrow = (target.aspect * size[1] / size[0]).clip(0.6, 1 / 0.6)
-    return size * too_narrow ** jnp.array([0.16, -0.16])
+    lowest = jnp.maximum(target.log_odds - NEAR_DROP, NEAR_BAR)
+    highest = jnp.maximum(target.log_odds - mix(*FAR_DROPS, ramp(lost, 0, LONG_GONE)), FAR_BAR)
+    return mix(lowest, highest, (ramp(lost, 0, GONE) + ramp(away, NEAR, FAR)) / 2)

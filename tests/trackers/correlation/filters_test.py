@@ -9,7 +9,8 @@ from absl.testing import parameterized
 import protrack_jax
 from protrack_jax.benchmarks.one_pass import overlap
 from protrack_jax.errors import InputError
-from protrack_jax.trackers.correlation import features, kcf, response, scale, translation
+from protrack_jax.filters import features, response, scale, translation
+from protrack_jax.trackers.correlation import kcf
 
 RNG = functools.partial(np.random.default_rng, 0)
 

@@ -30,6 +30,17 @@ def spectrum(channels: jax.Array) -> jax.Array:
     return jnp.fft.rfft2(channels * hann(channels.shape[-1]))
 
 
+def faded(channels: jax.Array, share: jax.Array) -> jax.Array:
+    """Features that fade beyond a central box, lest a filter follow the background.
+
+    `share` is the box's size over the window's.
+    """
+    cells = channels.shape[-1]
+    distance = (np.arange(cells) + 0.5 - cells / 2) / (share[:, None] * cells / 2 + 1)
+    across, down = jnp.exp(-0.5 * distance**2)
+    return channels * down[:, None] * across
+
+
 def power(spectrum: jax.Array) -> jax.Array:
     return spectrum.real**2 + spectrum.imag**2
 
@@ -41,6 +52,11 @@ def total(channels: jax.Array) -> jax.Array:
 def mix(old: T, new: T, rate: float | jax.Array) -> T:
     """One step of a running mean."""
     return jax.tree.map(lambda a, b: a + rate * (b - a), old, new)
+
+
+def over(steps: int, rate: float | jax.Array) -> float | jax.Array:
+    """The rate at which one step of a running mean does as much as `steps` of them."""
+    return 1 - (1 - rate) ** steps
 
 
 def interpolation(count: int, positions: np.ndarray) -> np.ndarray:
@@ -71,3 +87,8 @@ def in_view(middle: jax.Array, size: jax.Array, frame: Frame) -> Box:
 @functools.cache
 def _fine_weights(cells: int) -> np.ndarray:
     return interpolation(cells, np.arange(-_STEPS, cells * _STEPS + 1) / _STEPS)
+
+
+def ramp(value: jax.Array, start: float, end: float) -> jax.Array:
+    """0 up to `start`, 1 from `end` on, and straight between."""
+    return ((value - start) / (end - start)).clip(0, 1)

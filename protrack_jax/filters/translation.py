@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from protrack_jax.trackers.correlation import response
+from protrack_jax.filters import response
 
 REGULARIZATION = 1e-2
 COMPONENTS = 18

@@ -9,7 +9,7 @@ import numpy as np
 
 from protrack_jax.core import Frame
 from protrack_jax.core.boxes import Box, around, center
-from protrack_jax.trackers.correlation import features, response
+from protrack_jax.filters import features, response
 
 REGULARIZATION = 1e-2
 SAMPLES, STEPS, STEP = 17, 33, 1.02
