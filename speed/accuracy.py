@@ -13,10 +13,11 @@ import os
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import jax
+import jax.numpy as jnp
 import numpy as np
 from scipy.stats import bootstrap
 from tabulate import tabulate
@@ -26,6 +27,7 @@ import protrack_jax
 from protrack_jax.benchmarks.clips import CLIPS
 from protrack_jax.benchmarks.sequence import Result, Sequence
 from protrack_jax.core import ABSENT_BELOW, boxes
+from protrack_jax.trackers.loading import LoadedTracker
 
 JITTER = 0.05  # of the first box's size, on odd starts
 DELAY = 10  # frames by which each pair of starts begins later
@@ -53,7 +55,7 @@ class Trial(NamedTuple):
     @property
     def first_frame(self) -> int:
         shown = np.flatnonzero(self.clip.visible)
-        return shown[min(np.searchsorted(shown, self.start // 2 * DELAY), len(shown) // 2)]
+        return shown[min(int(np.searchsorted(shown, self.start // 2 * DELAY)), len(shown) // 2)]
 
 
 def pictures(trial: Trial, name: str, trouble: str | None, count: int) -> Iterator[np.ndarray]:
@@ -70,7 +72,7 @@ def pictures(trial: Trial, name: str, trouble: str | None, count: int) -> Iterat
         yield image
 
 
-def follow(trial: Trial, tracker: object, args: argparse.Namespace) -> np.ndarray:
+def follow(trial: Trial, tracker: LoadedTracker, args: argparse.Namespace) -> np.ndarray:
     """Each frame's box and score."""
     box = trial.clip.boxes[trial.first_frame]
     if trial.start % 2:
@@ -79,9 +81,9 @@ def follow(trial: Trial, tracker: object, args: argparse.Namespace) -> np.ndarra
     limit = TROUBLE_FROM + CUT_FRAMES if args.trouble == "cut" else args.frames
     count = len(trial.clip.boxes[trial.first_frame :][:limit])
     names = trial.clip.open_frames().modalities[: 1 if args.trouble in ("cut", "missing") else None]
-    sources = {name: pictures(trial, name, args.trouble, count) for name in names}
-    prompt = {"prompt": args.prompt} if args.prompt else {}
-    return np.column_stack(protrack_jax.track(box=box, tracker=tracker, **sources, **prompt))
+    given: dict[str, Any] = {name: pictures(trial, name, args.trouble, count) for name in names}
+    given |= {"prompt": args.prompt} if args.prompt else {}
+    return np.column_stack(protrack_jax.track(box=box, tracker=tracker, **given))
 
 
 def measure(trial: Trial, rows: np.ndarray, trouble: str | None) -> tuple[float, float]:
@@ -94,7 +96,7 @@ def measure(trial: Trial, rows: np.ndarray, trouble: str | None) -> tuple[float,
         truth, rows = truth[labelled], rows[labelled]
     scored = Sequence(trial.name, truth, trial.clip.open_frames)
     curves = CLIPS.protocol.curves([scored], [Result(rows[:, :4])])
-    wrong = np.nan_to_num(boxes.iou(rows[:, :4], truth)) < WRONG_BELOW
+    wrong = np.nan_to_num(boxes.iou(*map(jnp.asarray, (rows[:, :4], truth)))) < WRONG_BELOW
     return CLIPS.protocol.summarize(curves)["success"], (
         wrong & (rows[:, 4] >= ABSENT_BELOW)
     ).mean()

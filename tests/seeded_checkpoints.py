@@ -17,7 +17,7 @@ from tests.trackers.transt import seeded as transt
 def write_all(folder):
     folder.mkdir(parents=True, exist_ok=True)
     shapes = {name: parameter_shapes(design) for name, design in DESIGNS.items()}
-    shapes["sam2"] = sam2.parameter_shapes()
+    shapes["sam2"] = sam2.parameter_shapes("tiny")
     for name, like in shapes.items():
         save_params(folder / f"{name}.safetensors", random_weights(like, 0))
     safetensors.numpy.save_file(transt.weights(), folder / "transt.safetensors")

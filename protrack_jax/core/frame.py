@@ -5,6 +5,7 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import cv2
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from protrack_jax import errors
@@ -54,6 +55,11 @@ class Frame(NamedTuple, Generic[B]):
     def prompted(self) -> jax.Array:
         """Every pixel as a tracker sees it: 8-bit [canvas, 3]."""
         return self.prompt.blend(self.pixels, self.levels).astype(np.uint8)
+
+    def views(self) -> Trusted:
+        """The prompt's, stacked in the order of their names: colour is the first."""
+        views = (view for _, view in sorted(self.prompt.views().items()))
+        return jax.tree.map(lambda *leaves: jnp.stack(leaves), *views)
 
     def seen_as(self, view: View) -> "Frame":
         return self._replace(prompt=view.prompt, pixels=self.pixels | view.pixels)

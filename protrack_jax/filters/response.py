@@ -91,4 +91,4 @@ def _fine_weights(cells: int) -> np.ndarray:
 
 def ramp(value: jax.Array, start: float, end: float) -> jax.Array:
     """0 up to `start`, 1 from `end` on, and straight between."""
-    return ((value - start) / (end - start)).clip(0, 1)
+    return jnp.clip((value - start) / (end - start), 0, 1)

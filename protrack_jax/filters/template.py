@@ -23,12 +23,15 @@ def learn(seen: jax.Array, box: Box) -> LinearFilter:
     return fit(response.spectrum(response.faded(seen, _share(box))), _LABEL)
 
 
-def find(template: LinearFilter, seen: jax.Array, box: Box) -> tuple[jax.Array, jax.Array]:
-    """Where the target's centre is, and how well it fits there: about 1 at best."""
+def respond(template: LinearFilter, seen: jax.Array) -> jax.Array:
+    return template.respond(response.spectrum(seen))
+
+
+def peak(scores: jax.Array, box: Box) -> tuple[jax.Array, jax.Array]:
+    """Where a response puts the target's centre, and how well it fits there: about 1 at best."""
     offsets = (np.arange(CELLS) + 0.5) / CELLS - 0.5
     across, down = jnp.exp(-0.5 * (offsets / (REACH * _share(box)[:, None])) ** 2)
-    scores = template.respond(response.spectrum(seen)) * down[:, None] * across
-    return response.peak(scores, boxes.padded(box, PADDING))
+    return response.peak(scores * down[:, None] * across, boxes.padded(box, PADDING))
 
 
 def _share(box: Box) -> jax.Array:

@@ -8,11 +8,13 @@ import cv2
 import jax
 import jax.numpy as jnp
 import numpy as np
-from absl.testing import absltest
+from absl.testing import absltest, parameterized
 
 from protrack_jax.models.layers import IMAGENET_MEAN, IMAGENET_STD
+from protrack_jax.models.sam2.image_encoder import LAYOUTS, Hiera
 from protrack_jax.models.sam2.network import MAX_MEMORIES, Bank, Memory, Sam2
 from protrack_jax.weights import sam2 as weights
+from protrack_jax.weights.state_dict import to_params
 
 SIZE = 256
 CORNERS = np.float32([90, 100, 150, 170])
@@ -33,21 +35,18 @@ def make_frames():
     return frames
 
 
-def run_oracle(frames, size="tiny"):
+def run_oracle(frames):
     """The model, and for each frame what each of its stages gave."""
     import torch
     from transformers import Sam2VideoConfig, Sam2VideoInferenceSession, Sam2VideoModel
 
-    pinned = {
-        "pretrained_model_name_or_path": weights.REPO.format(size),
-        "revision": weights.REVISIONS[size],
-    }
-    config = Sam2VideoConfig.from_pretrained(**pinned)
+    repo, revision = weights.REPO.format("tiny"), weights.REVISIONS["tiny"]
+    config = Sam2VideoConfig.from_pretrained(repo, revision=revision)
     config.image_size = config.prompt_encoder_config.image_size = SIZE
     config.vision_config.backbone_config.image_size = [SIZE, SIZE]
     config.vision_config.backbone_feature_sizes = [[SIZE // s] * 2 for s in (4, 8, 16)]
     config.memory_attention_rope_feat_sizes = [SIZE // 16] * 2
-    model = Sam2VideoModel.from_pretrained(**pinned, config=config)
+    model = Sam2VideoModel.from_pretrained(repo, revision=revision, config=config)
     model.eval().requires_grad_(False)
 
     records = []
@@ -174,6 +173,31 @@ class Sam2ParityTest(absltest.TestCase):
             self.assert_close(memory.features, oracle_memory(record).features, 1e-2)
             self.assert_close(memory.pointer, oracle_memory(record).pointer, 1e-2)
             bank = bank.add(memory) if index else Bank.start(memory, MAX_MEMORIES)
+
+
+@unittest.skipUnless(importlib.util.find_spec("transformers"), "needs the `oracle` extra")
+class LargerEncoderTest(parameterized.TestCase):
+    @parameterized.parameters("small", "base-plus", "large")
+    def test_the_layout_is_transformers(self, size):
+        """From the published configuration, with seeded weights: the real ones are 1.4 GB."""
+        import torch
+        from transformers import Sam2HieraDetModel, Sam2VideoConfig
+
+        config = Sam2VideoConfig.from_pretrained(
+            weights.REPO.format(size), revision=weights.REVISIONS[size]
+        )
+        torch.manual_seed(0)
+        oracle = (
+            Sam2HieraDetModel(config.vision_config.backbone_config).eval().requires_grad_(False)
+        )
+        for name, parameter in oracle.named_parameters():
+            if "pos_embed" in name or "qkv" in name:  # else windows and heads would hardly matter
+                parameter.normal_(0, 0.06)
+        pixels = np.random.default_rng(0).normal(size=(160, 160, 3)).astype(np.float32)
+        expected = oracle(torch.from_numpy(pixels).permute(2, 0, 1)[None]).last_hidden_state
+        params = to_params({k: v.numpy() for k, v in oracle.state_dict().items()}, "float32")
+        found = jax.jit(Hiera(LAYOUTS[size]).apply)({"params": params}, pixels)[-1]
+        np.testing.assert_allclose(found, expected[0], atol=2e-3)
 
 
 if __name__ == "__main__":

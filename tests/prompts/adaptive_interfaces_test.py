@@ -77,10 +77,11 @@ class WrapperTest(absltest.TestCase):
         def rows(pattern):
             return np.loadtxt(next(root.glob(pattern)), delimiter=",", skiprows=1)
 
-        np.testing.assert_allclose(rows("all/results/**/b/*.csv"), rows("one/*.csv"), atol=1e-3)
+        # A batch rounds otherwise, which can move a blended pixel by one level.
+        np.testing.assert_allclose(rows("all/results/**/b/*.csv"), rows("one/*.csv"), atol=5e-3)
         self.assertLess(rows("all/results/**/dim/*.csv")[1:, 5].max(), 0.1)
         summary = json.loads((root / "one/run.json").read_text())
-        self.assertEqual(summary["prompt"], {"kind": "adaptive"})
+        self.assertEqual(summary["prompt"], {"kind": "adaptive", "method": 2})
 
     def test_the_fixed_prompts_settings_are_refused(self):
         for options in ({"lam": 0.1}, {"colormap": "red"}):

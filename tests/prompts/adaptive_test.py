@@ -4,117 +4,96 @@ import jax
 import numpy as np
 from absl.testing import absltest, parameterized
 
-from protrack_jax.core import crop
 from protrack_jax.core.frame import make_frame
-from protrack_jax.engine.canvas import pad_frame
-from protrack_jax.prompts.adaptive import paint
-from protrack_jax.prompts.adaptive.events import as_density
+from protrack_jax.prompts.adaptive import FROZEN_AFTER, AdaptivePrompt
+from protrack_jax.prompts.choice import choose_prompt
 from protrack_jax.prompts.paper import make_blend
 from protrack_jax.synthetic import make_scene
 
-start, choose, learn = map(jax.jit, (paint.start, paint.choose, paint.learn))
-whole = jax.jit(lambda frame: frame.prompt.blend(frame.pixels, frame.levels))
+PROMPT, FRAMES = AdaptivePrompt(), 24
+_start = jax.jit(PROMPT.init)
 
 
-def frame_of(images):
-    return make_frame(images, make_blend(images))
+@jax.jit
+def _step(memory, frame, box):
+    shown = frame.seen_as(PROMPT.show(memory, frame))
+    return PROMPT.learn(memory, shown, box, 1.0, ()), shown
 
 
-def prompted(scene, change=lambda images: images):
-    """Each frame as `choose` leaves it."""
-    frames = [frame_of(change(scene.images(index))) for index in range(len(scene))]
-    boxes = np.float32(scene.boxes)
-    memory, chosen = start(paint.Settings(), frames[0], boxes[0]), []
-    for frame, box in zip(frames, boxes, strict=True):
-        chosen.append(frame.seen_as(choose(memory, frame)))
-        memory = learn(memory, chosen[-1], np.nan_to_num(box), np.float32(np.isfinite(box[0])))
-    return chosen
+def shown(modality, challenge="sensor_look_alikes", change=lambda index, image: image):
+    """Each frame after the first, as the prompt shows it."""
+    scene = make_scene(1, modality, FRAMES, challenge=challenge)
+
+    def frame(index):
+        images = scene.images(index)
+        return make_frame(images | {modality: change(index, images[modality])}, make_blend(images))
+
+    memory, frames = _start((), frame(0), np.float32(scene.boxes[0])), []
+    for index in range(1, FRAMES):
+        memory, seen = _step(memory, frame(index), np.float32(scene.boxes[index]))
+        frames.append(seen)
+    return frames
 
 
-def lams(frames):
-    return np.array([sum(frame.prompt.weights.values()) for frame in frames])
+def alone(frame, name):
+    return np.asarray(frame._replace(prompt=frame.prompt.views()[name].blend).prompted(), float)
 
 
-def picture(frame):
-    return np.asarray(whole(frame)).reshape(240, 320, 3)
+class TrustTest(parameterized.TestCase):
+    @parameterized.parameters("depth", "thermal")
+    def test_a_sensor_takes_over_in_the_dark(self, modality):
+        dark, lit = (shown(modality, c)[-1].prompt for c in ("darkness", "sensor_look_alikes"))
+        self.assertGreater(dark.trust[modality], 2 * dark.trust["color"])
+        self.assertGreater(dark.greys[modality], lit.greys[modality] + 0.2)
 
-
-def core_color(image, box):
-    x, y, w, h = box
-    return image[int(y + h / 4) : int(y + 3 * h / 4), int(x + w / 4) : int(x + 3 * w / 4)].mean(
-        (0, 1)
-    )
-
-
-class PromptTest(parameterized.TestCase):
-    @parameterized.parameters("depth", "thermal", "event")
-    def test_in_darkness_the_target_keeps_its_colour(self, modality):
-        scene = make_scene(11, modality, 14, challenge="darkness")
-        frames = prompted(scene)
-        self.assertLess(lams(frames)[0], 0.35)
-        self.assertGreater(lams(frames)[-1], 0.7)
-        lit = core_color(scene.images(0)["color"], scene.boxes[0])
-        self.assertLess(scene.images(13)["color"].max(), 16)
-        np.testing.assert_allclose(core_color(picture(frames[13]), scene.boxes[13]), lit, atol=60)
-
-    @parameterized.parameters("depth", "thermal", "event")
-    def test_a_sensor_that_fails_is_dropped(self, modality):
-        self.assertLess(
-            lams(prompted(make_scene(12, modality, 20, challenge="sensor_failure")))[-1], 0.02
+    @parameterized.product(modality=["depth", "thermal", "event"], spread=[1, 250])
+    def test_a_constant_or_noisy_sensor_leaves_colour_exactly_as_it_is(self, modality, spread):
+        rng = np.random.default_rng(0)
+        frames = shown(
+            modality, change=lambda _, im: rng.integers(1, 1 + spread, im.shape, im.dtype)
         )
+        for frame in frames[6:]:
+            self.assertEqual(frame.prompt.trust[modality], 0)
+            np.testing.assert_array_equal(frame.prompted(), frame.pixels["color"])
 
+    def test_a_frozen_sensor_is_dropped_until_it_thaws_but_a_slow_one_is_not(self):
+        def trusted(source_of):
+            scene = make_scene(1, "thermal", FRAMES, challenge="sensor_look_alikes")
+            frames = shown("thermal", change=lambda i, _: scene.images(source_of(i))["thermal"])
+            return [True] + [bool(frame.prompt.trust["thermal"] > 0) for frame in frames]
+
+        expected = [not 5 + FROZEN_AFTER <= index < 16 for index in range(FRAMES)]
+        self.assertEqual(trusted(lambda index: 5 if 5 <= index < 16 else index), expected)
+        self.assertTrue(all(trusted(lambda index: index // 4 * 4)))
+
+
+class PictureTest(parameterized.TestCase):
+    def test_depth_looks_the_same_at_any_distance_and_in_any_unit(self):
+        near = shown("depth")[5]
+        for change in (lambda _, mm: mm * np.uint16(6), lambda _, mm: np.float32(mm / 1000)):
+            other = shown("depth", change=change)[5]
+            for view in ("color", "depth"):
+                self.assertLess(abs(alone(near, view) - alone(other, view)).mean(), 0.1)
+        self.assertGreater(np.ptp(alone(near, "depth")), 200)
+
+    @parameterized.parameters("depth", "thermal")
+    def test_a_sensor_without_any_reading_gives_a_finite_picture(self, modality):
+        for frame in shown(modality, change=lambda _, im: np.full(im.shape, np.nan, np.float32)):
+            self.assertTrue(np.isfinite(frame.prompt.blend(frame.pixels, frame.levels)).all())
+
+
+class DefaultTest(parameterized.TestCase):
     @parameterized.parameters(
-        ("thermal", np.random.default_rng(0).integers(0, 256, (240, 320), np.uint8)),
-        ("thermal", np.full((240, 320), 90, np.uint8)),
-        ("thermal", np.full((240, 320), np.nan, np.float32)),
-        ("depth", np.zeros((240, 320), np.uint16)),
-        ("event", np.full((240, 320), 127, np.uint8)),
+        ("sam2", {}, "adaptive"),
+        ("ptav_refined", {}, "adaptive"),
+        ("sam2", {"kind": "fixed"}, "0.05-jet"),
+        ("sam2", {"lam": 0}, "0-jet"),
+        ("ptav", {"colormap": "red"}, "0.05-red"),
+        ("stark_st50", {}, "0.05-jet"),
+        ("ptav_kcf", {}, "0.05-jet"),
     )
-    def test_a_useless_modality_is_not_blended(self, modality, image):
-        scene = make_scene(13, modality, 4, challenge="look_alikes")
-        for index, frame in enumerate(prompted(scene, lambda images: images | {modality: image})):
-            np.testing.assert_array_equal(picture(frame), scene.images(index)["color"])
-
-    def test_thermal_counts_in_a_narrow_range_with_a_hot_pixel_give_the_same_picture(self):
-        def radiometric(images):
-            counts = 29000 + images["thermal"].astype(np.uint16)
-            counts[0, 0] = 65535
-            return images | {"thermal": counts}
-
-        scene = make_scene(14, "thermal", 3, challenge="look_alikes")
-        plain, counted = prompted(scene)[-1], prompted(scene, radiometric)[-1]
-        self.assertGreater(plain.prompt.weights["thermal"], 0.2)
-        np.testing.assert_allclose(picture(counted)[1:], picture(plain)[1:], atol=1)
-
-    def test_pixels_without_depth_keep_their_colour(self):
-        scene = make_scene(15, "depth", 1, challenge="look_alikes")
-        images, (frame,) = scene.images(0), prompted(scene)
-        changed = (picture(frame) != images["color"]).any(axis=-1)
-        self.assertGreater(changed.mean(), 0.5)
-        self.assertEqual(set(changed[images["depth"] == 0]), {False})
-
-    def test_the_crop_equals_a_crop_of_the_whole_prompted_frame(self):
-        frame = prompted(make_scene(16, "event", 8, challenge="darkness"))[-1]
-        plain, window = (
-            frame_of({"color": np.uint8(picture(frame))}),
-            np.float32([-9, 30, 150, 150]),
-        )
-        ours, expected = (
-            jax.jit(crop.crop, static_argnums=2)(f, window, 48) for f in (frame, plain)
-        )
-        np.testing.assert_allclose(ours, expected, atol=1)
-
-    def test_event_density_is_a_box_filter(self):
-        event = np.full((60, 80), 127, np.uint8)
-        event[20, 30], event[21, 30] = 0, 255
-        frame = frame_of({"color": np.zeros((60, 80, 3), np.uint8), "event": event})
-        expected = np.zeros((60, 80))
-        expected[18:23, 28:33] += 10
-        expected[19:24, 28:33] += 10
-        frame = pad_frame(frame)
-        frame.pixels["event"][60 * 80 :] = 255  # left over from another frame
-        density = as_density(frame, np.float32([0, 0, 20, 20])).pixels["event"]
-        np.testing.assert_array_equal(density[: 60 * 80].reshape(60, 80), expected)
+    def test_the_papers_trackers_and_settings_keep_the_papers_prompt(self, tracker, given, label):
+        self.assertEqual(choose_prompt(tracker, **given).label, label)
 
 
 if __name__ == "__main__":

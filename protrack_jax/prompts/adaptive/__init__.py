@@ -81,7 +81,7 @@ class AdaptivePrompt(Wrapper):
         witnesses = {}
         for name, seen in _each_alone(frame).items():
             # Colour is judged also without the target, as it may have gone with the light.
-            heard = name == "color" or present & (repeats[name] == 0)
+            heard = jnp.bool(True) if name == "color" else present & (repeats[name] == 0)
             before = own.witnesses[name]
             witnesses[name] = control.select(heard, before.after(seen, box), before)
         absent = jnp.where(present, 0, own.absent + 1)
@@ -120,6 +120,6 @@ def _blend(
     return AdaptiveBlend(paper, dye_levels, ranges, greys, trust)
 
 
-def _each_alone(frame: Frame[AdaptiveBlend]) -> dict[str, Frame]:
+def _each_alone(frame: Frame) -> dict[str, Frame]:
     blends = {name: view.blend for name, view in frame.prompt.views().items()}
     return {n: frame._replace(prompt=b) for n, b in (blends | {"color": make_blend(())}).items()}

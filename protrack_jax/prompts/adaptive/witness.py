@@ -35,7 +35,7 @@ class Witness(NamedTuple):
 
     def after(self, frame: Frame, box: Box) -> "Witness":
         seen = _observe(frame, box)
-        peak = template.find(self.template, seen, box)[1]
+        peak = template.peak(template.respond(self.template, seen), box)[1]
         return Witness(
             response.mix(self.template, template.learn(seen, box), TEMPLATE_RATE),
             response.mix(self.peak, peak, jnp.maximum(1 / self.frames, PEAK_RATE)),

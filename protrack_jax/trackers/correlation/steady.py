@@ -10,7 +10,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from protrack_jax.core import ABSENT_BELOW, Box, Frame, Params, Wrapper, boxes
+from protrack_jax.core import ABSENT_BELOW, Blend, Box, Frame, Params, Wrapper, boxes
 from protrack_jax.filters import features, response, template
 from protrack_jax.filters.translation import LinearFilter
 
@@ -21,15 +21,17 @@ CLEAR_PEAK = 0.2
 
 @dataclasses.dataclass(frozen=True)
 class Steadier(Wrapper):
-    """Its state is the filter."""
+    """Its state is a filter for each view of the frame. They answer as far as those are trusted."""
 
     def init(self, params: Params, frame: Frame, box: Box) -> LinearFilter:
-        return template.learn(_observe(frame, box), box)
+        return _learn(frame, box)
 
     def adjust(
         self, params: Params, own: LinearFilter, frame: Frame, box: Box, score: jax.Array
     ) -> tuple[Box, Any]:
-        place, peak = template.find(own, _observe(frame, box), box)
+        weights = frame.views().trust[:, None, None] ** 2
+        scores = (weights * jax.vmap(template.respond)(own, _observe(frame, box))).sum(axis=0)
+        place, peak = template.peak(scores / weights.sum(), box)
         pull = PULL * (peak / CLEAR_PEAK).clip(0, 1) * (score >= ABSENT_BELOW)
         return box + jnp.pad(pull * (place - boxes.center(box)), (0, 2)), ()
 
@@ -40,9 +42,16 @@ class Steadier(Wrapper):
         self, own: LinearFilter, frame: Frame, box: Box, score: jax.Array, notes: Any
     ) -> LinearFilter:
         confidence = jnp.maximum(score - ABSENT_BELOW, 0) / (1 - ABSENT_BELOW)
-        return response.mix(own, template.learn(_observe(frame, box), box), RATE * confidence)
+        return response.mix(own, _learn(frame, box), RATE * confidence)
+
+
+def _learn(frame: Frame, box: Box) -> LinearFilter:
+    return jax.vmap(template.learn, (0, None))(_observe(frame, box), box)
 
 
 @jax.jit  # so all three share one trace
 def _observe(frame: Frame, box: Box) -> jax.Array:
-    return features.fhog_with_tints(template.sample(frame, box))
+    def observe(blend: Blend) -> jax.Array:
+        return features.fhog_with_tints(template.sample(frame._replace(prompt=blend), box))
+
+    return jax.lax.map(observe, frame.views().blend)

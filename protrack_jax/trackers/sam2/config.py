@@ -15,7 +15,7 @@ class Sam2Config:
     crop_size: int = 192  # the network's input side
     search_factor: float = 3.2  # the search region's side over the target's
     memories: int = 4  # remembered frames, the first included
-    memory_interval: int = 4  # frames between memories, at least
+    memory_interval: int = 4  # frames between memories of a calm target
 
     def __post_init__(self) -> None:
         require_range("crop_size", self.crop_size, 64, 1024)

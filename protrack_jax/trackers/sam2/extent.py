@@ -14,6 +14,7 @@ from protrack_jax.filters.response import over, ramp
 
 FIRST_JITTER, FIRST_FRAMES = 0.03, 3  # what is assumed, and how many frames that counts for
 JITTER_RATE, MAX_JITTER = 0.02, 0.2
+RESTLESS_JITTER = 0.04
 JITTERS = 2.0  # each limit below is wider by this many times the target's own jitter
 MAX_ZOOM = 0.15
 SWOLLEN, CALM = 0.06, 0.01  # growth beyond the zoom; a swollen mask stays so until it is calm
@@ -55,6 +56,10 @@ class Extent(NamedTuple):
         return cls(
             sizes, sizes[2], *map(jnp.float32, (FIRST_JITTER * stride**0.5, FIRST_FRAMES, 0))
         )
+
+    @property
+    def is_restless(self) -> jax.Array:
+        return self.jitter > RESTLESS_JITTER
 
     def compare(
         self, sizes: jax.Array, quality: jax.Array, is_cut: jax.Array, is_next: jax.Array

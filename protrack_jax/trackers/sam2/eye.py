@@ -12,7 +12,7 @@ from protrack_jax.models.sam2.memory_attention import MemoryIndex
 from protrack_jax.models.sam2.network import Bank, Sam2
 from protrack_jax.trackers.sam2 import masks
 from protrack_jax.trackers.sam2.config import Sam2Config
-from protrack_jax.trackers.sam2.identity import Identity, Looks, Picture
+from protrack_jax.trackers.sam2.identity import Picture
 
 MASK_STRIDE = 4
 # The first memory is the only one known to be right. Weighed up, it keeps masks from creeping.
@@ -39,18 +39,18 @@ class Eye(NamedTuple):
     config: Sam2Config
     params: Params
 
-    def first_look(self, frame: Frame, window: Box, box: Box) -> tuple[Look, Memories, Identity]:
+    def first_look(self, frame: Frame, window: Box, box: Box) -> Look:
         features, picture = self._encode(frame, window)
         given = crop.to_crop(box, window, self.config.crop_size)
         found = self._network("segment_box", features, boxes.corners(given))
         best = masks.choose_first(found.logits, found.quality, given / MASK_STRIDE)
         logits = masks.confine(found.logits[best], given / MASK_STRIDE)
-        look = Look(picture, logits, found.tokens[best], found.presence, found.quality[best])
+        return Look(picture, logits, found.tokens[best], found.presence, found.quality[best])
 
+    def first_memories(self, look: Look, logits: jax.Array) -> Memories:
         mask = (_upsample(logits) > 0).astype(jnp.float32)
-        memory = self._network("encode_memory", picture.coarse, mask, look.token, 1.0)
-        looks = Looks.of(picture, logits)
-        return look, self._index(Bank.start(memory, self.config.memories)), Identity(looks, looks)
+        memory = self._network("encode_memory", look.picture.coarse, mask, look.token, 1.0)
+        return self._index(Bank.start(memory, self.config.memories))
 
     def look(self, frame: Frame, window: Box, expected: Box, projected: MemoryIndex) -> Look:
         """`expected` is in mask cells."""

@@ -15,7 +15,7 @@ RATE, HISTOGRAM_RATE = 0.1, 0.05  # at which recent looks follow trusted masks
 FIRST_SHARE = 0.3  # of the first frame in the target's histogram
 RARE = 1e-3  # a colour with less than this share of the pixels says little
 COLOR_WEIGHT = 1.5  # mask logits for each unit of a colour's log-likelihood ratio
-LEAST_RATIOS = (0.0, -3.0)  # without caution, and with it
+LEAST_RATIO = -3.0
 SURE_INSIDE, SURE_OUTSIDE = 1.0, -2.0  # mask logits
 PALETTE_BINS = 8  # a channel
 
@@ -47,6 +47,11 @@ class Looks(NamedTuple):
         histograms = colors.count(_bins(pixels), parts.astype(jnp.float32))
         return cls(_palette(pixels[1::2, 1::2], mask), features, histograms)
 
+    @property
+    def contrast(self) -> jax.Array:
+        """From 0, if the mask has the colours of its neighbours, to 1."""
+        return jax.nn.relu(1 - jnp.sqrt(self.histograms.prod(axis=1)).sum())
+
 
 class Identity(NamedTuple):
     first: Looks
@@ -59,19 +64,20 @@ class Identity(NamedTuple):
         mismatch = PALETTE_WEIGHT * (1 - palette) + FEATURE_WEIGHT * (1 - features)
         return BASE_LOG_ODDS + PRESENCE_WEIGHT * presence - mismatch
 
-    def by_color(self, picture: Picture, caution: jax.Array) -> jax.Array:
+    def by_color(self, picture: Picture, need: jax.Array, caution: jax.Array) -> jax.Array:
         """Mask logits for colours that the target has and its neighbours lack.
 
-        They win back limbs that a small crop loses. The reverse also cuts off dull ones, so it
-        counts only with `caution`, while a neighbour seems to be in the mask.
+        Where there is `need`, they win back limbs that a small crop loses. The reverse also cuts
+        off dull limbs, so it counts only with `caution`, while a neighbour seems to be in the mask.
         """
         own = response.mix(self.recent, self.first, FIRST_SHARE).histograms[:, 0]
         own, others = colors.smooth(own), colors.smooth(self.recent.histograms[:, 1])
         ratios = jnp.log((own + RARE) / (others + RARE))[_bins(picture.pixels)]
         cells = len(ratios) // 2
         blurred = jax.image.resize(ratios, (cells // 2,) * 2, "linear")
-        least = response.mix(*LEAST_RATIOS, caution)
-        return COLOR_WEIGHT * jnp.maximum(jax.image.resize(blurred, (cells,) * 2, "linear"), least)
+        ratios = jax.image.resize(blurred, (cells,) * 2, "linear")
+        against = ratios.clip(LEAST_RATIO * caution, 0)
+        return COLOR_WEIGHT * (need * (1 - caution) * jax.nn.relu(ratios) + against)
 
     def after(self, looks: Looks, frames: int) -> "Identity":
         """Take in a trusted mask that stands for so many frames."""

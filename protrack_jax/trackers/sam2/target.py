@@ -11,7 +11,7 @@ import jax.numpy as jnp
 
 from protrack_jax.core import ABSENT_BELOW, Box, boxes
 from protrack_jax.filters.response import mix, over, ramp
-from protrack_jax.trackers.sam2 import distance
+from protrack_jax.trackers.sam2.distance import Distance
 from protrack_jax.trackers.sam2.drawing import Style, whole_box
 from protrack_jax.trackers.sam2.extent import Change, Extent
 from protrack_jax.trackers.sam2.motion import Motion
@@ -20,7 +20,7 @@ from protrack_jax.trackers.sam2.search import PATIENCE
 FIRST_LOG_ODDS, LOG_ODDS_RATE = 3.5, 0.05  # of the target's usual log-odds
 # The log-odds that a mask needs: at least so much, and at most so far below the usual.
 NEAR_BAR, NEAR_DROP = -2.0, 5.0  # where the target was a frame ago
-FAR_BAR, FAR_DROPS = 1.0, (0.5, 2.0)  # far off or after long; at first, and after LONG_GONE frames
+FAR_BAR, FAR_DROPS = 0.3, (1.5, 3.0)  # far off or after long; at first, and after LONG_GONE frames
 GONE, LONG_GONE = 10, 30
 NEAR, FOLLOWED, FAR = 0.5, 1.5, 2.5  # from where it was expected, in units of its side
 LEAD_DROP = 3.0  # below the bar: off-centre and zoomed out, the target itself scores lower
@@ -30,6 +30,7 @@ LEAST_QUALITY, TRUSTED_QUALITY = 0.1, 0.45
 # Shares of its area: a return needs so much, and from hidden to clear takes the others.
 RETURN_SHARE, HIDDEN_SHARE, CLEAR_SHARE = 0.25, 0.55, 0.85
 HIDDEN_CLARITY = 0.15
+EVEN_LOG_ODDS = 1.0  # at which its confidence is a half
 SWOLLEN_DOUBT = 0.8  # the share of its confidence that a swollen mask loses
 SIZE_RATES = (0.3, 0.1)  # of the search region, from a trusted mask and from another
 
@@ -56,14 +57,14 @@ class Target(NamedTuple):
     style: Style
     extent: Extent
     motion: Motion
-    distance: jax.Array
+    distance: Distance
     log_odds: jax.Array  # what its own masks have scored of late
 
     @classmethod
     def start(cls, box: Box, first: Glimpse, stride: int = 1) -> "Target":
         style, extent = Style.of(box, first.box), Extent.start(first.sizes, stride)
-        usual = jnp.float32(FIRST_LOG_ODDS)
-        return cls(box, box[2:], style, extent, Motion.start(), first.distance, usual)
+        distance, usual = Distance.start(first.distance, stride), jnp.float32(FIRST_LOG_ODDS)
+        return cls(box, box[2:], style, extent, Motion.start(), distance, usual)
 
     @property
     def ahead(self) -> jax.Array:
@@ -87,7 +88,7 @@ class Judgement(NamedTuple):
 
 def judge(target: Target, glimpse: Glimpse, lost: jax.Array) -> Judgement:
     quality, is_cut = glimpse.quality, glimpse.cut.any()
-    log_odds = glimpse.log_odds - distance.doubt(glimpse.distance, target.distance, lost)
+    log_odds = glimpse.log_odds - target.distance.doubt(glimpse.distance, lost)
     drop = target.log_odds - log_odds
     change = target.extent.compare(glimpse.sizes, quality, is_cut, lost == 0)
     away = jnp.linalg.norm(boxes.center(glimpse.box) - target.ahead) / boxes.side(target.expected)
@@ -102,7 +103,9 @@ def judge(target: Target, glimpse: Glimpse, lost: jax.Array) -> Judgement:
     sound = (drop < TRUSTED_DROP) & (quality > TRUSTED_QUALITY)
     trusted = present & whole & sound & change.fit_to_remember
 
-    sure = jax.nn.sigmoid(log_odds - FAR_BAR) * jnp.sqrt(quality * jnp.minimum(change.share, 1))
+    sure = jax.nn.sigmoid(log_odds - EVEN_LOG_ODDS) * jnp.sqrt(
+        quality * jnp.minimum(change.share, 1)
+    )
     sure *= 1 - SWOLLEN_DOUBT * change.caution
     score = jnp.where(present, mix(ABSENT_BELOW, 1.0, sure), 0.9 * ABSENT_BELOW * sure)
 
@@ -129,7 +132,7 @@ def learn(
         size=target.size * (box[2:] / target.size) ** over(stride, jnp.where(trusted, *SIZE_RATES)),
         extent=target.extent.after(judgement.change, trusted, stride),
         motion=target.motion.after(step, target.size.prod()),
-        distance=distance.learn(target.distance, glimpse.distance),
+        distance=target.distance.after(glimpse.distance),
         log_odds=mix(target.log_odds, judgement.log_odds, over(stride, LOG_ODDS_RATE)),
     )
 

@@ -15,6 +15,7 @@ from protrack_jax.trackers.sam2.search import Search, window_around
 from protrack_jax.trackers.sam2.target import Glimpse, Judgement, Target, judge, learn, miss
 from protrack_jax.trackers.sam2.views import Sight, Views
 
+RESTLESS_INTERVAL = 0.5  # of `memory_interval`, for a target whose mask changes fast
 FOLLOWED_MISSES = 3  # after this many, it searches where it likes, and not at a mere guess
 
 
@@ -55,7 +56,7 @@ def _locate(config: Sam2Config, params: Params, state: Sam2State, frame: Frame) 
     cells = config.crop_size // MASK_STRIDE
     expected = crop.to_crop(search.expected(target.expected), window, cells)
     distances = distance.read(frame, window, cells)
-    veto = distance.veto(distances, target.distance, search.lost)
+    veto = target.distance.veto(distances, search.lost)
     eye, usual, caution = Eye(config, params), target.log_odds, target.extent.caution
     sight = views.see(eye, known, frame, window, expected, veto, usual, caution)
     glimpse = _measure(sight, distances, window, frame)
@@ -70,7 +71,9 @@ def _update(
     known, target, search = state
     sight, glimpse, judgement = estimate.reuse
     present = estimate.score >= ABSENT_BELOW
-    known = views.learn(Eye(config, params), known, sight, present, judgement.trusted, stride)
+    interval = config.memory_interval * jnp.where(target.extent.is_restless, RESTLESS_INTERVAL, 1)
+    eye, trusted = Eye(config, params), judgement.trusted
+    known = views.learn(eye, known, sight, present, trusted, interval, stride)
     seen = learn(target, glimpse, judgement._replace(box=estimate.box), search.lost, stride)
     missed = miss(target, judgement), search.after_miss(judgement.lead)
     return Sam2State(known, *control.select(present, (seen, Search.start()), missed))

@@ -10,17 +10,26 @@ from typing import Any, NamedTuple, TypeVar
 import jax
 import jax.numpy as jnp
 
-from protrack_jax.core import Box, Frame, control
+from protrack_jax.core import Box, Frame, control, crop
+from protrack_jax.filters.response import ramp
 from protrack_jax.trackers.sam2 import masks
 from protrack_jax.trackers.sam2.eye import Eye, Look, Memories
 from protrack_jax.trackers.sam2.identity import Identity, Looks
 
 T = TypeVar("T")
+COLOR = 0  # its view
+HELPED_QUALITIES = (
+    0.9,
+    0.76,
+)  # colour helps a mask more and more between these; a fine one it bloats
 SURE_QUALITY, SURE_DROP = 0.8, 1.5  # the drop is in log-odds, below the target's usual
 MAX_IDLE = 4  # frames
 # A view's weight is a product of powers: of its odds, its mask's quality, and the prompt's trust.
 ODDS_POWER, QUALITY_POWER, TRUST_POWER = 0.5, 3.0, 2.5
 STANDING_RATE = 0.2
+FIRST_MERIT = 3.0  # log-odds for each unit of it
+SHAPED = 0.35  # the share of its box that a first mask may leave empty to its credit
+TINY = 0.01  # keeps a logarithm finite
 
 
 class Views(NamedTuple):
@@ -45,13 +54,22 @@ class Sight(NamedTuple):
 
 
 def start(eye: Eye, frame: Frame, window: Box, box: Box) -> tuple[Views, Sight]:
-    """Each view remembers its own first mask, so that a useless sensor spoils no other."""
-    blends, trust = _offered(frame)
-    each, memories, identities = jax.lax.map(
-        lambda blend: eye.first_look(frame._replace(prompt=blend), window, box), blends
-    )
-    weights, never = _weights(0, each.quality, trust, True), jnp.zeros(len(trust), jnp.int32)
-    sight = _sight(each.logits[weights.argmax()], each, identities, never == 0, weights)
+    blends, trust = frame.views()
+    each = jax.lax.map(lambda b: eye.first_look(frame._replace(prompt=b), window, box), blends)
+    # A view that shows nothing answers with the box itself, and is sure of it. So a first mask
+    # must also have a shape, and differ from its surroundings.
+    given = masks.inside(crop.to_crop(box, window, each.logits.shape[-1]), each.logits.shape[-1])
+    unfilled = (given & (each.logits <= 0)).sum(axis=(1, 2)) / jnp.maximum(given.sum(), 1)
+    contrast = jax.vmap(lambda look: Looks.of(look.picture, look.logits).contrast)(each)
+    merit = jnp.log(jnp.minimum(unfilled, SHAPED) + TINY) + jnp.log(contrast + TINY)
+    weights = _weights(FIRST_MERIT * merit, each.quality, trust, True)
+
+    logits = (weights[:, None, None] * each.logits).sum(axis=0)
+    logits = jnp.where((logits > 0).any(), logits, each.logits[weights.argmax()])
+    looks = jax.vmap(Looks.of, (0, None))(each.picture, logits)
+    identities, never = Identity(looks, looks), jnp.zeros(len(trust), jnp.int32)
+    memories = jax.lax.map(lambda look: eye.first_memories(look, logits), each)
+    sight = _sight(logits, each, identities, never == 0, weights)
     return Views(memories, identities, weights, never, never), sight
 
 
@@ -66,7 +84,7 @@ def see(
     caution: jax.Array,
 ) -> Sight:
     """`expected` is in mask cells, and `veto` is taken from every mask's logits."""
-    blends, trust = _offered(frame)
+    blends, trust = frame.views()
     order = jnp.argsort(-jnp.where(trust > 0, views.standing, -1))
 
     def look(view: jax.Array) -> tuple[Look, jax.Array]:
@@ -74,7 +92,8 @@ def see(
             (blends, views.memories.projected, views.identities), view
         )
         seen = eye.look(frame._replace(prompt=blend), window, expected, projected)
-        logits = seen.logits + identity.by_color(seen.picture, caution) - veto
+        need = (view == COLOR) * ramp(seen.quality, *HELPED_QUALITIES)
+        logits = seen.logits + identity.by_color(seen.picture, need, caution) - veto
         if len(trust) == 1:  # there is nothing to weigh
             return seen._replace(logits=logits), jnp.float32(0)
         looks = Looks.of(seen.picture, masks.isolate(logits, expected))
@@ -90,7 +109,7 @@ def see(
 
     shapes = jax.eval_shape(look, order[0])
     blank = jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), shapes)
-    nothing = _stack([(blank, jnp.bool(False))] * len(trust))
+    nothing = jax.tree.map(lambda leaf: leaf[None].repeat(len(trust), 0), (blank, jnp.bool(False)))
     (each, log_odds), looked = _for_each(len(trust), turn, nothing)
     weights = _weights(log_odds, each.quality, trust, looked)
     logits = masks.isolate((weights[:, None, None] * each.logits).sum(axis=0), expected)
@@ -98,11 +117,17 @@ def see(
 
 
 def learn(
-    eye: Eye, views: Views, sight: Sight, present: jax.Array, trusted: jax.Array, stride: int
+    eye: Eye,
+    views: Views,
+    sight: Sight,
+    present: jax.Array,
+    trusted: jax.Array,
+    interval: jax.Array,
+    stride: int,
 ) -> Views:
     """Every view that looked learns the one mask, so a clear view teaches a poor one."""
     taught = sight.looked & present & trusted
-    due = taught & (views.unremembered + 1 >= eye.config.memory_interval)
+    due = taught & (views.unremembered + 1 >= interval)
 
     def turn(view: jax.Array, memories: Memories) -> Memories:
         def remember() -> Memories:
@@ -132,21 +157,13 @@ def _sight(
 
 
 def _weights(log_odds: Any, quality: jax.Array, trust: jax.Array, looked: Any) -> jax.Array:
-    evidence = QUALITY_POWER * jnp.log(quality + 0.01) + TRUST_POWER * jnp.log(trust + 1e-6)
+    evidence = QUALITY_POWER * jnp.log(quality + TINY) + TRUST_POWER * jnp.log(trust + 1e-6)
     return jax.nn.softmax(ODDS_POWER * log_odds + evidence, where=jnp.asarray(looked))
-
-
-def _offered(frame: Frame) -> tuple[Any, jax.Array]:
-    return _stack([view for _, view in sorted(frame.prompt.views().items())])
 
 
 def _for_each(count: int, turn: Callable[[Any, T], T], first: T) -> T:
     """A loop, so that the network is compiled once; but one view needs none."""
     return turn(0, first) if count == 1 else jax.lax.fori_loop(0, count, turn, first)
-
-
-def _stack(parts: list[Any]) -> Any:
-    return jax.tree.map(lambda *leaves: jnp.stack(leaves), *parts)
 
 
 def _pick(stacked: Any, view: jax.Array) -> Any:

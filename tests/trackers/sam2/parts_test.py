@@ -1,15 +1,18 @@
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 from absl.testing import absltest, parameterized
 
 from protrack_jax.core import ABSENT_BELOW, boxes
-from protrack_jax.trackers.sam2 import masks
+from protrack_jax.trackers.sam2 import distance, masks
+from protrack_jax.trackers.sam2.identity import Identity, Looks, Picture
+from protrack_jax.trackers.sam2.motion import Motion
 from protrack_jax.trackers.sam2.search import Search
 from protrack_jax.trackers.sam2.target import Glimpse, Target, judge, learn
 
 BOX = jnp.array([100.0, 100, 20, 60])
-RED, BLUE = jnp.eye(2)
 
 
 def logits_of(*rectangles):
@@ -19,20 +22,24 @@ def logits_of(*rectangles):
     return jnp.asarray(logits)
 
 
-def glimpse_of(box, palette=RED, presence=6.0, quality=0.9, cut=((0, 0), (0, 0))):
+def glimpse_of(box, log_odds=4.0, quality=0.8, cut=((0, 0), (0, 0)), metres=np.nan):
     box = jnp.asarray(box, float)
-    return Glimpse(box, boxes.area(box), jnp.array(cut, bool), palette, presence, quality)
+    return Glimpse(
+        box, boxes.area(box), jnp.array(cut, bool), np.log(metres), log_odds, 6.0, quality
+    )
 
 
-TARGET = Target.start(BOX, glimpse_of(BOX))
+TARGET = Target.start(BOX, glimpse_of(BOX, metres=3.0))
 
 
 @jax.jit
-def follow(glimpse, frames):
-    def step(_, target):
-        return learn(target, glimpse, judge(target, glimpse, 0))
+def sight(target, glimpse):
+    judgement = judge(target, glimpse, jnp.int32(0))
+    return learn(target, glimpse, judgement, jnp.int32(0)), judgement
 
-    return jax.lax.fori_loop(0, frames, step, TARGET)
+
+def follow(glimpse, frames):
+    return functools.reduce(lambda target, _: sight(target, glimpse)[0], range(frames), TARGET)
 
 
 class MaskTest(parameterized.TestCase):
@@ -70,9 +77,9 @@ class SearchTest(absltest.TestCase):
                 )
 
 
-class TargetTest(absltest.TestCase):
+class TargetTest(parameterized.TestCase):
     def test_a_half_hidden_target_keeps_its_box_and_stays_out_of_memory(self):
-        upper_half = glimpse_of([100, 100, 20, 25], presence=3.5)
+        upper_half = glimpse_of([100, 100, 20, 25], log_odds=2.5)
         self.assertFalse(judge(TARGET, upper_half, 0).trusted)
         self.assertGreater(boxes.iou(follow(upper_half, 8).box, BOX), 0.85)
 
@@ -82,22 +89,84 @@ class TargetTest(absltest.TestCase):
         self.assertBetween(boxes.center(found)[1] - boxes.center(BOX)[1], 1, 3)
 
     def test_a_sliver_at_the_edge_does_not_collapse_the_search_region(self):
-        sliver = glimpse_of([0, 100, 2, 60], presence=2.0, cut=((1, 0), (0, 0)))
+        sliver = glimpse_of([0, 100, 2, 60], log_odds=1.0, cut=((1, 0), (0, 0)))
         target = follow(sliver, 30)
-        self.assertGreater(boxes.side(target.last_seen), 0.75 * boxes.side(BOX))
+        self.assertGreater(boxes.side(target.expected), 0.75 * boxes.side(BOX))
         self.assertLess(target.box[0], -10)
 
-    def test_a_mask_that_leaps_in_size_is_not_remembered(self):
-        swollen = glimpse_of([80, 80, 60, 120])
-        self.assertFalse(judge(follow(swollen, 3), swollen, 0).trusted)
+    @parameterized.parameters(([100, 100, 45, 60],), ([100, 100, 20, 110],), ([80, 80, 60, 120],))
+    def test_a_mask_that_takes_in_a_neighbour_keeps_the_box_and_is_not_remembered(self, both):
+        target = follow(glimpse_of(BOX), 10)
+        for _ in range(8):
+            target, judgement = sight(target, glimpse_of(both, quality=0.7))
+            self.assertFalse(judgement.trusted)
+            self.assertBetween(judgement.score, ABSENT_BELOW, 0.5)
+        self.assertGreater(boxes.iou(target.box, BOX), 0.75)
+
+    @parameterized.parameters(0.96, 1.04)
+    def test_a_steady_zoom_is_followed_and_remembered(self, factor):
+        target = TARGET
+        for frame in range(1, 30):
+            box = boxes.around(boxes.center(BOX), BOX[2:] * factor**frame)
+            target, judgement = sight(target, glimpse_of(box, quality=0.87))
+            self.assertTrue(judgement.trusted)
+            self.assertGreater(boxes.iou(target.box, box), 0.85)
+
+    def test_a_lasting_change_of_shape_is_not_locked_out(self):
+        wider = glimpse_of([90, 100, 40, 60], quality=0.7)
+        target = follow(wider, 200)
+        self.assertTrue(sight(target, wider)[1].trusted)
+        self.assertGreater(boxes.iou(target.box, wider.box), 0.7)
 
     def test_far_away_only_a_close_match_is_accepted(self):
         far = [300, 200, 20, 60]
         self.assertGreater(judge(TARGET, glimpse_of(far), 20).score, 0.7)
-        for other in (glimpse_of(far, presence=2.0), glimpse_of(far, (RED + BLUE) / 2)):
-            verdict = judge(TARGET, other, 20)
-            self.assertLess(verdict.score, ABSENT_BELOW)
-            np.testing.assert_array_equal(verdict.box, BOX)
+        verdict = judge(TARGET, glimpse_of(far, log_odds=0.5), 20)
+        self.assertLess(verdict.score, ABSENT_BELOW)
+        np.testing.assert_array_equal(verdict.box, BOX)
+
+    @parameterized.parameters((3.2, True), (np.nan, True), (1.3, False), (7.0, False))
+    def test_a_mask_at_another_depth_is_another_object(self, metres, present):
+        verdict = sight(TARGET, glimpse_of(BOX, metres=metres))[1]
+        self.assertEqual(verdict.score >= ABSENT_BELOW, present)
+
+    def test_only_what_lies_well_in_front_is_cut_from_a_mask(self):
+        veto = TARGET.distance.veto(np.log([1.5, 2.8, 9, np.nan]), 0)
+        np.testing.assert_array_equal(veto, [distance.VETO, 0, 0, 0])
+
+    def test_steady_motion_is_foreseen_and_shaking_is_not(self):
+        for signs, foreseen in ((np.ones(12), 0.8), ((-1) ** np.arange(12), 0)):
+            motion = Motion.start()
+            for sign in signs:
+                motion = motion.after(sign * jnp.array([10.0, 0]), 900)
+            np.testing.assert_allclose(motion.next_step, [10 * foreseen, 0], atol=1e-5)
+
+
+class IdentityTest(absltest.TestCase):
+    MASK = logits_of([24, 16, 16, 32])
+
+    def picture(self, color, seed=0):
+        pixels = np.full((128, 128, 3), 100, np.float32)
+        pixels[32:96, 48:80] = color
+        return Picture(np.random.default_rng(seed).normal(size=(16, 16, 256)), pixels)
+
+    def test_other_colours_and_other_features_each_count_against_a_mask(self):
+        red, blue = (200, 30, 30), (30, 30, 200)
+        known = Identity(*[Looks.of(self.picture(red), self.MASK)] * 2)
+        same, *others = (
+            known.log_odds(Looks.of(self.picture(*looks), self.MASK), 6)
+            for looks in ((red, 0), (blue, 0), (red, 1))
+        )
+        self.assertGreater(same, 4)
+        self.assertLess(max(others), -2)
+
+    def test_a_neighbours_colours_are_cut_off_only_with_caution(self):
+        picture = self.picture((200, 30, 30))
+        known = Identity(*[Looks.of(picture, self.MASK)] * 2)
+        calm, cautious = (known.by_color(picture, 1, caution) for caution in (0, 1))
+        self.assertGreater(calm[32, 32], 3)
+        self.assertEqual(calm[2, 2], 0)
+        self.assertLess(cautious[2, 2], -3)
 
 
 if __name__ == "__main__":

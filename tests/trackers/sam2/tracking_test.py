@@ -15,6 +15,7 @@ from protrack_jax.engine import scan
 from protrack_jax.engine.canvas import stack_frames
 from protrack_jax.io.video import Video
 from protrack_jax.prompts.paper import make_blend
+from protrack_jax.synthetic import make_scene
 from tests import support
 
 BACKGROUND = cv2.resize(
@@ -53,12 +54,14 @@ class TrackingTest(parameterized.TestCase):
         frames = stack_frames([empty] * 10, length)
         spent = scan.copy_of(before)
         after, _ = scan.scan_chunk(loaded.tracker, loaded.params, spent, frames, np.int32(10))
-        self.assertTrue(spent.inner.bank.features.is_deleted())  # updated in place, not copied
+        self.assertTrue(
+            spent.inner.views.memories.bank.features.is_deleted()
+        )  # updated in place, not copied
         jax.tree.map(np.testing.assert_array_equal, before.own, after.own)
         before, after = before.inner, after.inner
         self.assertEqual(after.search.lost, 10)
-        for part in ("bank", "projected", "target"):
-            jax.tree.map(np.testing.assert_array_equal, getattr(before, part), getattr(after, part))
+        known = ((*state.views[:2], state.target._replace(box=None)) for state in (before, after))
+        jax.tree.map(np.testing.assert_array_equal, *known)
 
     @parameterized.parameters(
         ([100, 100, 1, 1],), ([0, 0, 480, 360],), ([-30, -30, 32, 32],), ([0, 70, 480, 2],)
@@ -77,14 +80,34 @@ class TrackingTest(parameterized.TestCase):
         self.assertLen(list(Video(out / "video.mp4").frames("color")), len(truth))
         self.assertTrue(json.loads((out / "run.json").read_text())["complete"])
 
-    @parameterized.parameters(("Quarreling", "thermal"), ("dove", "event"))
+    def test_after_a_cut_to_another_scene_the_target_is_absent(self):
+        other = cv2.resize(make_scene(0, "depth").images(0)["color"], (480, 360))
+        result = protrack_jax.track([scene((60, 70))] * 6 + [other] * 14, box_at((60, 70)))
+        np.testing.assert_array_equal(result.present, np.arange(20) < 6)
+
+    def test_a_target_that_only_far_depth_shows_is_tracked_by_default(self):
+        rng, path = np.random.default_rng(0), [(60 + 5 * step, 70) for step in range(16)]
+        wall = np.full((360, 480), 14_000, np.uint16)
+        depth = [cv2.circle(wall.copy(), middle, RADIUS, 8_000, -1) for middle in path]
+        color = rng.integers(0, 6, (len(path), 360, 480, 3), np.uint8)
+        result = protrack_jax.track(color, box_at(path[0]), depth=depth)
+        self.assertGreater(boxes.iou(result.boxes, np.array(list(map(box_at, path)))).min(), 0.7)
+
+    # The paper's prompt loses the walker in the smoke, and an occluder can be taken for the man.
+    @parameterized.parameters(
+        ("smokeA_walker", "thermal", 101, 0.7),
+        ("bag1_man", "depth", 66, 0.65),
+        ("dove", "event", 40, 0.65),
+    )
     @support.needs_shared
-    def test_real_clips(self, name, modality):
+    def test_real_clips(self, name, modality, frames, overlap):
         clip = support.SHARED / "clips" / name
-        truth = np.loadtxt(clip / "groundtruth.txt", delimiter=",")[:40]
+        truth = np.loadtxt(clip / "groundtruth.txt", delimiter=",")[:frames]
         sources = {modality: clip / modality}
-        result = protrack_jax.track(clip / "color", truth[0], frames=40, **sources)
-        self.assertGreater(boxes.iou(result.boxes, truth).mean(), 0.55)
+        result = protrack_jax.track(clip / "color", truth[0], frames=frames, **sources)
+        labelled = ~np.isnan(truth[:, 0])
+        self.assertGreater(boxes.iou(result.boxes, truth)[labelled].mean(), overlap)
+        self.assertGreater(result.present[labelled].mean(), 0.85)
 
 
 if __name__ == "__main__":
