@@ -8,10 +8,11 @@ import jax.numpy as jnp
 from jax.extend.core import ClosedJaxpr, jaxpr_as_fun
 
 T = TypeVar("T")
+TURNS = 4  # in which a large batch is served; a GPU does a group as fast as one lane
 
 
 def if_per_lane(asked: jax.Array, work: Callable[[], T], otherwise: T) -> T:
-    """`work()` if asked, else `otherwise`. For work that few frames need: lanes take turns."""
+    """`work()` if asked, else `otherwise`. For work that few frames need: askers take turns."""
     # Whatever `work` closes over must become an argument, so that a lane can be picked from it.
     traced = jax.make_jaxpr(jax.jit(work))()
     structure = jax.tree.structure(otherwise)
@@ -28,19 +29,24 @@ def if_per_lane(asked: jax.Array, work: Callable[[], T], otherwise: T) -> T:
         lanes: int, batched: list[Any], asked: jax.Array, inputs: list[Any], otherwise: T
     ) -> tuple[T, Any]:
         asked = jnp.broadcast_to(asked, lanes)
-        askers = jnp.nonzero(asked, size=lanes)[0]
+        askers, count = jnp.nonzero(asked, size=lanes)[0], asked.sum()
+        group = max(1, lanes // TURNS)
+        axes = [0 if split else None for split in batched[1]]
+        run_group = run if group == 1 else jax.vmap(run, (axes,), axis_size=group)
 
         def serve(turn: jax.Array, results: T) -> T:
-            lane = askers[turn]
-            own = [x[lane] if split else x for x, split in zip(inputs, batched[1], strict=True)]
-            return jax.tree.map(lambda old, new: old.at[lane].set(new), results, run(own))
+            # The last group is filled with repeats, so no lane runs unless it asked.
+            places = turn if group == 1 else turn * group + jnp.arange(group)
+            served = askers[jnp.minimum(places, count - 1)]
+            own = [x[served] if split else x for x, split in zip(inputs, batched[1], strict=True)]
+            return jax.tree.map(lambda old, new: old.at[served].set(new), results, run_group(own))
 
         results = jax.tree.map(
             lambda x, split: x if split else jnp.broadcast_to(x, (lanes, *x.shape)),
             otherwise,
             batched[2],
         )
-        results = jax.lax.fori_loop(0, asked.sum(), serve, results)
+        results = jax.lax.fori_loop(0, (count + group - 1) // group, serve, results)
         return results, jax.tree.map(lambda _: True, results)
 
     return one_lane(asked, list(traced.consts), otherwise)
