@@ -9,6 +9,7 @@ import numpy as np
 
 from protrack_jax.core import Frame
 from protrack_jax.core.boxes import Box, around
+from protrack_jax.filters import fourier
 
 T = TypeVar("T")
 _STEPS = 8  # the peak is found to an eighth of a cell
@@ -27,7 +28,7 @@ def label_spectrum(cells: int, sigma: float) -> np.ndarray:
 
 def spectrum(channels: jax.Array) -> jax.Array:
     """Of square feature maps, faded towards their edges."""
-    return jnp.fft.rfft2(channels * hann(channels.shape[-1]))
+    return fourier.forward(channels * hann(channels.shape[-1]))
 
 
 def faded(channels: jax.Array, share: jax.Array) -> jax.Array:

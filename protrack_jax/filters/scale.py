@@ -47,7 +47,7 @@ def respond(model: ScaleFilter, seen: jax.Array) -> jax.Array:
     """[STEPS]: the response to each change of size, from the smallest to the largest."""
     spectrum = _LABEL * _cross_spectrum(model.template, seen) / (model.denominator + REGULARIZATION)
     weights = response.interpolation(SAMPLES, SAMPLES // 2 + _FINE * SAMPLES / STEPS)
-    return weights @ jnp.fft.ifft(spectrum).real
+    return (np.fft.ifft(weights).astype(np.complex64) @ spectrum).real
 
 
 def resized(model: ScaleFilter, frame: Frame, box: Box) -> Box:

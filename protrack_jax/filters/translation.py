@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from protrack_jax.filters import response
+from protrack_jax.filters import fourier, response
 
 REGULARIZATION = 1e-2
 COMPONENTS = 18
@@ -18,7 +18,7 @@ class LinearFilter(NamedTuple):
 
     def respond(self, spectrum: jax.Array) -> jax.Array:
         matched = response.total(self.numerator * spectrum) / (self.denominator + REGULARIZATION)
-        return jnp.fft.irfft2(matched, (len(matched),) * 2)
+        return fourier.inverse(matched)
 
 
 def fit(spectrum: jax.Array, label: np.ndarray) -> LinearFilter:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 
 from protrack_jax.core import Box, Estimate, Frame, Params, Tracker
 from protrack_jax.errors import require_range
-from protrack_jax.filters import features, response
+from protrack_jax.filters import features, fourier, response
 from protrack_jax.trackers.correlation.settings import FilterConfig
 
 REGULARIZATION = 1e-4
@@ -56,7 +56,7 @@ def kcf_tracker(config: KcfConfig) -> Tracker:
     def locate(params: Params, state: KcfState, frame: Frame) -> Estimate:
         seen, window = observe(frame, state.box), config.window(state.box)
         kernel = gaussian_correlation(seen, state.model.template, config.kernel_sigma)
-        scores = jnp.fft.irfft2(state.model.duals * kernel, (cells, cells))
+        scores = fourier.inverse(state.model.duals * kernel)
         middle, height = response.peak(scores, window)
         box = response.in_view(middle, state.box[2:], frame)
         return Estimate(box, height.clip(0, 1), window, scores)
@@ -72,6 +72,6 @@ def gaussian_correlation(seen: jax.Array, template: jax.Array, sigma: float) -> 
     """The spectrum of the Gaussian kernel at every cyclic shift, from two feature spectra."""
     channels, cells, _ = seen.shape
     spectra = [seen * template.conj(), response.power(seen) + response.power(template)]
-    cross, own = jnp.fft.irfft2(jnp.stack([response.total(s) for s in spectra]), (cells, cells))
+    cross, own = fourier.inverse(jnp.stack([response.total(s) for s in spectra]))
     distance = jnp.maximum(own[0, 0] - 2 * cross, 0) / (channels * cells**2)
-    return jnp.fft.rfft2(jnp.exp(-distance / sigma**2))
+    return fourier.forward(jnp.exp(-distance / sigma**2))
