@@ -10,7 +10,9 @@ from protrack_jax.synthetic.actors import Actor, smooth_noise
 
 _MIN_VISIBLE_SHARE = 0.2  # of the target's outline; below it the target counts as absent
 _EVENT_THRESHOLD = 0.14  # change in log brightness that fires an event
-_TROUBLE_PERIOD = 60  # frames; darkness and sensor failure come and go on this cycle
+_TROUBLE_PERIOD = 60  # frames; darkness, smoke and sensor failure come and go on this cycle
+_HAZE = 1.9  # optical depth
+_SWING_PERIODS = np.array([11, 7])  # frames, across and down
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -26,9 +28,13 @@ class Scene:
     wall_heat: np.ndarray
     target: Actor
     behind: tuple[Actor, ...] = ()
+    ahead: tuple[Actor, ...] = ()  # they never hide enough of the target to make it absent
     pillar: Actor | None = None  # spans the image's height, in front of the target
     darkness: float = 0  # 0 to 1, at the worst of each cycle
+    smoke: bool = False
     sensor_failure: float = 0
+    camera_swing: tuple[float, float] = (0, 0)  # pixels
+    pace: int = 1  # steps of the actors' time in a frame
 
     def __len__(self) -> int:
         return self.frames
@@ -50,18 +56,27 @@ class Scene:
         rng = np.random.default_rng([self.seed, index])
         reflectance, depth_mm, heat = self._render(index)
         trouble = float(np.interp(index % _TROUBLE_PERIOD, [3, 9, 40, 50], [0, 1, 1, 0]))
-        color = _color_camera(rng, reflectance, trouble * self.darkness)
+        veiled = (
+            _through_smoke(self.seed, index, reflectance, trouble) if self.smoke else reflectance
+        )
+        color = _color_camera(rng, veiled, trouble * self.darkness)
         failure = trouble * self.sensor_failure
         if self.modality == "depth":
             auxiliary = _depth_camera(rng, depth_mm, failure)
         elif self.modality == "thermal":
             auxiliary = _thermal_camera(rng, heat, failure)
         else:
-            auxiliary = _event_camera(rng, self._render(index - 0.5)[0], reflectance, failure)
+            auxiliary = _event_camera(
+                rng, self._render(index - 0.5 / self.pace)[0], reflectance, failure
+            )
         return {"color": color, self.modality: auxiliary}
 
-    def _box(self, time: int) -> np.ndarray:
-        outline, limit = self.target.outline(time), self.size[::-1]
+    def _camera_shift(self, index: float) -> np.ndarray:
+        return self.camera_swing * np.sin(2 * np.pi * index / _SWING_PERIODS)
+
+    def _box(self, index: int) -> np.ndarray:
+        outline = self.target.outline(self.pace * index) + self._camera_shift(index)
+        limit = self.size[::-1]
         visible = ((outline >= 0) & (outline <= limit)).all(axis=1)
         if self.pillar is not None:
             visible &= np.abs(outline[:, 0] - self.pillar.center[0]) > self.pillar.half_size[0]
@@ -70,11 +85,12 @@ class Scene:
         low, high = np.maximum(outline.min(axis=0), 0), np.minimum(outline.max(axis=0), limit)
         return np.concatenate([low, high - low]).round(2)
 
-    def _render(self, time: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        color, depth_mm = self.wall_color.copy(), self.wall_depth_mm.copy()
-        heat = self.wall_heat.copy()
-        for actor in (*self.behind, self.target, self.pillar):
-            if actor is None or (drawn := actor.draw(time, self.size)) is None:
+    def _render(self, index: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        shift, walls = self._camera_shift(index), (self.wall_color, self.wall_depth_mm)
+        color, depth_mm, heat = (_shifted(wall, shift) for wall in (*walls, self.wall_heat))
+        for actor in filter(None, (*self.behind, self.target, *self.ahead, self.pillar)):
+            seen = dataclasses.replace(actor, center=tuple(actor.center + shift))
+            if (drawn := seen.draw(self.pace * index, self.size)) is None:
                 continue
             region, texture, alpha = drawn
             relief = texture.mean(axis=2) - 128
@@ -82,6 +98,22 @@ class Scene:
             heat[region] += alpha * (actor.heat + 0.2 * relief - heat[region])
             depth_mm[region] = np.where(alpha > 0.5, actor.depth_mm - relief, depth_mm[region])
         return color, depth_mm, heat
+
+
+def _shifted(image: np.ndarray, shift: np.ndarray) -> np.ndarray:
+    if not shift.any():
+        return image.copy()
+    warp = np.column_stack([np.eye(2), shift])
+    return cv2.warpAffine(image, warp, image.shape[1::-1], borderMode=cv2.BORDER_REFLECT)
+
+
+def _through_smoke(seed: int, index: int, reflectance: np.ndarray, density: float) -> np.ndarray:
+    """A haze that never clears, and bright billows that drift through it."""
+    billows = smooth_noise(np.random.default_rng(seed), (*reflectance.shape[:2], 2), 90)
+    drift = np.array([2.0 * (index % _TROUBLE_PERIOD), 0])
+    thickness, shade = np.dsplit(_shifted(billows, drift), 2)
+    opacity = 1 - np.exp(-_HAZE - density * (3 + 0.5 * thickness))
+    return reflectance + opacity * (170 + 4 * shade - reflectance)
 
 
 def _grain(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:

@@ -1,6 +1,7 @@
 """What happens in a scene: the room, the cast, and one challenge to the tracker."""
 
 import dataclasses
+from typing import Any
 
 import cv2
 import numpy as np
@@ -13,10 +14,14 @@ MODALITIES = ("depth", "thermal", "event")
 
 # Each strikes within the first 30 frames, and again as the motion repeats.
 CHALLENGES = (
-    "darkness",  # colour fails
+    "smoke",  # colour fails
+    "crossing",  # a twin to both cameras passes in front
+    "camera_swing",
+    "occlusion",  # hidden from both
+    "low_rate",
+    "darkness",
     "sensor_failure",  # the auxiliary modality fails
     "look_alikes",  # twins in colour, which the auxiliary modality tells apart
-    "occlusion",  # hidden from both
     "sensor_look_alikes",  # twins in the auxiliary modality, which colour tells apart
     "out_of_view",
 )
@@ -47,10 +52,15 @@ def make_scene(
     bystander = dataclasses.replace(bystander, phase=tuple(rng.uniform(1.5, 4.5, 2)))
     scene = Scene(seed, modality, challenge, frames, *_room(rng, size), target, (bystander,))
 
-    if challenge == "darkness":
-        return dataclasses.replace(scene, darkness=1)
-    if challenge == "sensor_failure":
-        return dataclasses.replace(scene, sensor_failure=1)
+    conditions: dict[str, dict[str, Any]] = {
+        "smoke": {"smoke": True},
+        "darkness": {"darkness": 1},
+        "sensor_failure": {"sensor_failure": 1},
+        "camera_swing": {"camera_swing": (0.09 * width, 0.06 * height)},
+        "low_rate": {"pace": 4},
+    }
+    if challenge in conditions:
+        return dataclasses.replace(scene, **conditions[challenge])
     if challenge == "occlusion":
         half_size = (max(target.half_size) + 0.04 * width, height)
         pillar = Actor(make_slab(rng), half_size, (width / 2, height / 2), depth_mm=800, heat=85)
@@ -66,6 +76,9 @@ def make_scene(
         return dataclasses.replace(scene, target=leaver)
 
     twins = _twins(rng, target)
+    if challenge == "crossing":
+        nearer = dataclasses.replace(twins[0], depth_mm=0.7 * target.depth_mm)
+        return dataclasses.replace(scene, ahead=(nearer,))
     if challenge == "sensor_look_alikes":
         twins = [dataclasses.replace(t, sprite=make_blob(rng, hue + 0.4)) for t in twins]
     else:

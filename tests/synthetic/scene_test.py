@@ -25,8 +25,9 @@ class SceneTest(parameterized.TestCase):
             np.array_equal(images["color"], make_scene(9, modality).images(7)["color"])
         )
 
-    def test_the_box_is_tight_around_the_target(self):
-        scene = make_scene(0, "depth", challenge="darkness")
+    @parameterized.parameters("darkness", "camera_swing", "low_rate")
+    def test_the_box_is_tight_around_the_target(self, challenge):
+        scene = make_scene(0, "depth", challenge=challenge)
         for index in (0, 13, 29):
             rows, columns = np.nonzero(
                 np.abs(scene.images(index)["depth"] - scene.target.depth_mm) < 200
@@ -49,6 +50,23 @@ class SceneTest(parameterized.TestCase):
             self.assertGreater(fired[1], 10 * fired[0])
         else:
             self.assertGreater(salience(dark, modality, 11), 5 * salience(blind, modality, 11))
+
+    def test_smoke_hides_the_target_from_colour_alone(self):
+        clear, smoky = (make_scene(1, "thermal", challenge=c) for c in ("occlusion", "smoke"))
+        spreads = [
+            scene.images(i)["color"].std() for scene, i in ((clear, 0), (smoky, 0), (smoky, 11))
+        ]
+        np.testing.assert_array_less(spreads[1:], [spreads[0] / 4, spreads[1]])
+        self.assertGreater(salience(smoky, "thermal", 11), 5 * salience(smoky, "color", 11))
+
+    def test_a_crossing_twin_covers_part_of_the_target(self):
+        scene = make_scene(1, "depth", challenge="crossing")
+        areas = [
+            (abs(scene.images(index)["depth"] - scene.target.depth_mm) < 150).sum()
+            / scene.boxes[index, 2:].prod()
+            for index in range(30)
+        ]
+        self.assertBetween(min(areas) / max(areas), 0.15, 0.75)
 
     def test_unknown_names_are_refused(self):
         with self.assertRaisesRegex(InputError, "depth, thermal, event"):
