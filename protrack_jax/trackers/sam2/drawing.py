@@ -9,12 +9,12 @@ from protrack_jax.core import Box, boxes
 from protrack_jax.trackers.sam2.extent import Change, shared
 
 # The first mask is only one sample of how the two boxes differ, so only part is believed.
-STRETCH_BELIEF, MAX_STRETCH, TIGHTNESS = 0.5, 1.4, 0.98
+STRETCH_BELIEF, MAX_STRETCH = 0.5, 1.4
 OFFSET_BELIEF, MAX_OFFSET = 0.6, 0.12
 ASPECT_BELIEF, MAX_ASPECT_CHANGE = 0.16, 1 / 0.6
 # The shares of a change in size that the box takes in one look.
 ZOOM_RATE, GROWTH_RATE, SHRINK_RATE = 0.6, 0.9, 0.5
-LEAST_CLARITY = 0.5  # so a box that has become too large does come down
+LEAST_CLARITY = 0.2  # so a box that has become too large does come down
 CUT_RATE = 0.05  # of the shrinking, where the frame's edge cuts the mask
 
 
@@ -30,7 +30,7 @@ class Style(NamedTuple):
         stretch = (drawn[2:] / mask[2:]).clip(1 / MAX_STRETCH, MAX_STRETCH) ** STRETCH_BELIEF
         apart = (boxes.center(drawn) - boxes.center(mask)) / jnp.maximum(mask[2:], 1)
         offset = OFFSET_BELIEF * apart.clip(-MAX_OFFSET, MAX_OFFSET)
-        return cls(TIGHTNESS * stretch, offset, drawn[2] / drawn[3])
+        return cls(stretch, offset, drawn[2] / drawn[3])
 
     def draw(self, mask: Box) -> Box:
         size = jnp.maximum(mask[2:] * self.stretch, 1)

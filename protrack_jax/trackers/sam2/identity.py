@@ -45,12 +45,12 @@ class Looks(NamedTuple):
         in_frame = pixels.sum(axis=-1) > 0  # beyond it, a crop is black
         parts = jnp.stack([fine > SURE_INSIDE, fine < SURE_OUTSIDE]) & in_frame
         histograms = colors.count(_bins(pixels), parts.astype(jnp.float32))
-        return cls(_palette(pixels[1::2, 1::2], mask), features, histograms)
+        return cls(palette_of(pixels[1::2, 1::2], mask), features, histograms)
 
     @property
     def contrast(self) -> jax.Array:
         """From 0, if the mask has the colours of its neighbours, to 1."""
-        return jax.nn.relu(1 - jnp.sqrt(self.histograms.prod(axis=1)).sum())
+        return jax.nn.relu(1 - overlap(*self.histograms.T))
 
 
 class Identity(NamedTuple):
@@ -59,7 +59,7 @@ class Identity(NamedTuple):
 
     def log_odds(self, looks: Looks, presence: jax.Array) -> jax.Array:
         """The mask may resemble the first frame or recent ones. `presence` is SAM 2's logit."""
-        palette = jnp.maximum(*(jnp.sqrt(known.palette * looks.palette).sum() for known in self))
+        palette = jnp.maximum(*(overlap(known.palette, looks.palette) for known in self))
         features = jnp.maximum(*((known.features * looks.features).sum() for known in self))
         mismatch = PALETTE_WEIGHT * (1 - palette) + FEATURE_WEIGHT * (1 - features)
         return BASE_LOG_ODDS + PRESENCE_WEIGHT * presence - mismatch
@@ -87,6 +87,11 @@ class Identity(NamedTuple):
         return self._replace(recent=Looks(palette, _unit(features), histograms))
 
 
+def overlap(histogram: jax.Array, other: jax.Array) -> jax.Array:
+    """Bhattacharyya's coefficient: 1 if they are the same."""
+    return jnp.sqrt(histogram * other).sum()
+
+
 def _unit(vectors: jax.Array) -> jax.Array:
     return vectors * jax.lax.rsqrt((vectors**2).sum(axis=-1, keepdims=True) + 1e-12)
 
@@ -95,7 +100,7 @@ def _bins(pixels: jax.Array) -> jax.Array:
     return colors.bins_of(jnp.moveaxis(pixels, -1, 0) / 256)
 
 
-def _palette(pixels: jax.Array, mask: jax.Array) -> jax.Array:
+def palette_of(pixels: jax.Array, mask: jax.Array) -> jax.Array:
     """The colour histogram under a mask, with each pixel shared between neighbouring bins."""
     # A product makes XLA store the pixels. It would otherwise prompt them again for every bin.
     levels = einsum("pc,cd->pd", pixels.reshape(-1, 3), jnp.eye(3)) * ((PALETTE_BINS - 1) / 255)

@@ -14,18 +14,20 @@ from protrack_jax.filters.response import mix, over, ramp
 from protrack_jax.trackers.sam2.distance import Distance
 from protrack_jax.trackers.sam2.drawing import Style, whole_box
 from protrack_jax.trackers.sam2.extent import Change, Extent
+from protrack_jax.trackers.sam2.identity import overlap
 from protrack_jax.trackers.sam2.motion import Motion
 from protrack_jax.trackers.sam2.search import PATIENCE
 
 FIRST_LOG_ODDS, LOG_ODDS_RATE = 3.5, 0.05  # of the target's usual log-odds
 # The log-odds that a mask needs: at least so much, and at most so far below the usual.
-NEAR_BAR, NEAR_DROP = -2.0, 5.0  # where the target was a frame ago
+NEAR_BAR, NEAR_DROP = -3.5, 7.0  # where the target was a frame ago
 FAR_BAR, FAR_DROPS = 0.3, (1.5, 3.0)  # far off or after long; at first, and after LONG_GONE frames
 GONE, LONG_GONE = 10, 30
 NEAR, FOLLOWED, FAR = 0.5, 1.5, 2.5  # from where it was expected, in units of its side
+CUT_OVERLAPS = (0.95, 0.85)  # of two frames' palettes: it may be another scene; it surely is
 LEAD_DROP = 3.0  # below the bar: off-centre and zoomed out, the target itself scores lower
 LEAD_ZOOMS = (0.6, 2.0)
-TRUSTED_DROP, CLEAR_DROP = 2.5, 0.8  # below the usual
+TRUSTED_DROP, CLEAR_DROP = 3.5, 0.8  # below the usual
 LEAST_QUALITY, TRUSTED_QUALITY = 0.1, 0.45
 # Shares of its area: a return needs so much, and from hidden to clear takes the others.
 RETURN_SHARE, HIDDEN_SHARE, CLEAR_SHARE = 0.25, 0.55, 0.85
@@ -42,6 +44,7 @@ class Glimpse(NamedTuple):
     area: jax.Array
     cut: jax.Array  # [2, 2]: it touches the frame's left, top; right, bottom
     distance: jax.Array
+    scene: jax.Array  # the whole frame's palette
     log_odds: jax.Array  # that it is the target, by its looks
     presence: jax.Array  # SAM 2's logit
     quality: jax.Array  # SAM 2's predicted IoU
@@ -58,13 +61,14 @@ class Target(NamedTuple):
     extent: Extent
     motion: Motion
     distance: Distance
+    scene: jax.Array  # in which it was last seen
     log_odds: jax.Array  # what its own masks have scored of late
 
     @classmethod
     def start(cls, box: Box, first: Glimpse, stride: int = 1) -> "Target":
         style, extent = Style.of(box, first.box), Extent.start(first.sizes, stride)
         distance, usual = Distance.start(first.distance, stride), jnp.float32(FIRST_LOG_ODDS)
-        return cls(box, box[2:], style, extent, Motion.start(), distance, usual)
+        return cls(box, box[2:], style, extent, Motion.start(), distance, first.scene, usual)
 
     @property
     def ahead(self) -> jax.Array:
@@ -92,7 +96,7 @@ def judge(target: Target, glimpse: Glimpse, lost: jax.Array) -> Judgement:
     drop = target.log_odds - log_odds
     change = target.extent.compare(glimpse.sizes, quality, is_cut, lost == 0)
     away = jnp.linalg.norm(boxes.center(glimpse.box) - target.ahead) / boxes.side(target.expected)
-    margin = log_odds - _bar(target, lost, away)
+    margin = log_odds - _bar(target, lost, away, glimpse.scene)
 
     plausible = (glimpse.presence > 0) & (quality > LEAST_QUALITY) & (glimpse.area > 0)
     present = plausible & (margin > 0) & ((lost == 0) | (change.share > RETURN_SHARE))
@@ -133,20 +137,25 @@ def learn(
         extent=target.extent.after(judgement.change, trusted, stride),
         motion=target.motion.after(step, target.size.prod()),
         distance=target.distance.after(glimpse.distance),
+        scene=glimpse.scene,
         log_odds=mix(target.log_odds, judgement.log_odds, over(stride, LOG_ODDS_RATE)),
     )
 
 
-def miss(target: Target, judgement: Judgement) -> Target:
+def miss(target: Target, judgement: Judgement, lost: jax.Array) -> Target:
     middle = jnp.where(judgement.followed, boxes.center(judgement.lead), target.ahead)
-    return target._replace(box=boxes.around(middle, target.box[2:]), motion=target.motion.halted())
+    motion = target.motion.unseen(lost, boxes.side(target.expected))
+    return target._replace(box=boxes.around(middle, target.box[2:]), motion=motion)
 
 
-def _bar(target: Target, lost: jax.Array, away: jax.Array) -> jax.Array:
+def _bar(target: Target, lost: jax.Array, away: jax.Array, scene: jax.Array) -> jax.Array:
     """The log-odds that a mask needs: the longer gone and the farther off, the more.
 
     The highest bar sinks with time, so a sweep takes the best candidate before any look-alike.
+    After a cut, being in the right place counts for nothing.
     """
     lowest = jnp.maximum(target.log_odds - NEAR_DROP, NEAR_BAR)
     highest = jnp.maximum(target.log_odds - mix(*FAR_DROPS, ramp(lost, 0, LONG_GONE)), FAR_BAR)
-    return mix(lowest, highest, (ramp(lost, 0, GONE) + ramp(away, NEAR, FAR)) / 2)
+    remote = (ramp(lost, 0, GONE) + ramp(away, NEAR, FAR)) / 2
+    strange = ramp(overlap(target.scene, scene), *CUT_OVERLAPS)
+    return mix(lowest, highest, jnp.maximum(remote, strange))

@@ -11,11 +11,13 @@ from protrack_jax.core.tracker import ABSENT_BELOW, Estimate, Mask, Params, Trac
 from protrack_jax.trackers.sam2 import distance, masks, views
 from protrack_jax.trackers.sam2.config import Sam2Config
 from protrack_jax.trackers.sam2.eye import MASK_STRIDE, Eye
+from protrack_jax.trackers.sam2.identity import palette_of
 from protrack_jax.trackers.sam2.search import Search, window_around
 from protrack_jax.trackers.sam2.target import Glimpse, Judgement, Target, judge, learn, miss
 from protrack_jax.trackers.sam2.views import Sight, Views
 
 RESTLESS_INTERVAL = 0.5  # of `memory_interval`, for a target whose mask changes fast
+THUMBNAIL = 16  # pixels on a side, which are enough to tell one scene from another
 FOLLOWED_MISSES = 3  # after this many, it searches where it likes, and not at a mere guess
 
 
@@ -57,8 +59,8 @@ def _locate(config: Sam2Config, params: Params, state: Sam2State, frame: Frame) 
     expected = crop.to_crop(search.expected(target.expected), window, cells)
     distances = distance.read(frame, window, cells)
     veto = target.distance.veto(distances, search.lost)
-    eye, usual, caution = Eye(config, params), target.log_odds, target.extent.caution
-    sight = views.see(eye, known, frame, window, expected, veto, usual, caution)
+    hints = views.Hints(expected, veto, target.log_odds, target.extent.caution, search.lost > 0)
+    sight = views.see(Eye(config, params), known, frame, window, hints)
     glimpse = _measure(sight, distances, window, frame)
     judgement = judge(target, glimpse, search.lost)
     evidence, mask = Evidence(sight, glimpse, judgement), Mask(window, sight.logits)
@@ -75,7 +77,7 @@ def _update(
     eye, trusted = Eye(config, params), judgement.trusted
     known = views.learn(eye, known, sight, present, trusted, interval, stride)
     seen = learn(target, glimpse, judgement._replace(box=estimate.box), search.lost, stride)
-    missed = miss(target, judgement), search.after_miss(judgement.lead)
+    missed = miss(target, judgement, search.lost), search.after_miss(judgement.lead)
     return Sam2State(known, *control.select(present, (seen, Search.start()), missed))
 
 
@@ -95,11 +97,14 @@ def _measure(sight: Sight, distances: jax.Array, window: Box, frame: Frame) -> G
     logits = sight.logits
     cell = window[2] / len(logits)
     edges = boxes.corners(crop.to_frame(masks.bounding_box(logits), window, len(logits)))
+    whole = jnp.concatenate([jnp.zeros(2), frame.size])
+    thumbnail = crop.crop(frame, whole, THUMBNAIL, sensor="color", filter="nearest")
     return Glimpse(
         box=crop.to_frame(masks.body_box(logits), window, len(logits)),
         area=(logits > 0).sum() * cell**2,
         cut=jnp.stack([edges[:2] < cell, edges[2:] > frame.size - cell]),
         distance=distance.of_mask(distances, logits),
+        scene=palette_of(thumbnail, jnp.ones(thumbnail.shape[:2])),
         log_odds=sight.log_odds,
         presence=sight.presence,
         quality=sight.quality,

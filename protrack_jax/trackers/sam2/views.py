@@ -18,10 +18,8 @@ from protrack_jax.trackers.sam2.identity import Identity, Looks
 
 T = TypeVar("T")
 COLOR = 0  # its view
-HELPED_QUALITIES = (
-    0.9,
-    0.76,
-)  # colour helps a mask more and more between these; a fine one it bloats
+# Colour helps a mask more and more between these qualities. A fine one it would bloat.
+HELPED_QUALITIES = (0.9, 0.76)
 SURE_QUALITY, SURE_DROP = 0.8, 1.5  # the drop is in log-odds, below the target's usual
 MAX_IDLE = 4  # frames
 # A view's weight is a product of powers: of its odds, its mask's quality, and the prompt's trust.
@@ -38,6 +36,16 @@ class Views(NamedTuple):
     standing: jax.Array  # its mean weight of late
     idle: jax.Array  # frames since it looked
     unremembered: jax.Array  # and since its last memory
+
+
+class Hints(NamedTuple):
+    """What is known of the target before a look."""
+
+    expected: Box  # in mask cells
+    veto: jax.Array  # taken from every mask's logits
+    usual_log_odds: jax.Array
+    caution: jax.Array
+    is_lost: jax.Array
 
 
 class Sight(NamedTuple):
@@ -73,17 +81,8 @@ def start(eye: Eye, frame: Frame, window: Box, box: Box) -> tuple[Views, Sight]:
     return Views(memories, identities, weights, never, never), sight
 
 
-def see(
-    eye: Eye,
-    views: Views,
-    frame: Frame,
-    window: Box,
-    expected: Box,
-    veto: jax.Array,
-    usual_log_odds: jax.Array,
-    caution: jax.Array,
-) -> Sight:
-    """`expected` is in mask cells, and `veto` is taken from every mask's logits."""
+def see(eye: Eye, views: Views, frame: Frame, window: Box, hints: Hints) -> Sight:
+    expected, veto, usual_log_odds, caution, is_lost = hints
     blends, trust = frame.views()
     order = jnp.argsort(-jnp.where(trust > 0, views.standing, -1))
 
@@ -101,7 +100,7 @@ def see(
 
     def turn(number: jax.Array, so_far: Any) -> Any:
         view, (each, log_odds) = order[number], so_far[0]
-        unsure = each.quality[order[0]] < SURE_QUALITY
+        unsure = is_lost | (each.quality[order[0]] < SURE_QUALITY)
         unsure |= log_odds[order[0]] < usual_log_odds - SURE_DROP
         asked = (number == 0) | (trust[view] > 0) & (unsure | (views.idle[view] + 1 >= MAX_IDLE))
         seen = control.if_any_lane(asked, lambda: look(view), blank)
@@ -113,7 +112,9 @@ def see(
     (each, log_odds), looked = _for_each(len(trust), turn, nothing)
     weights = _weights(log_odds, each.quality, trust, looked)
     logits = masks.isolate((weights[:, None, None] * each.logits).sum(axis=0), expected)
-    return _sight(logits, each, views.identities, looked, weights)
+    # Warm or near things look alike, so colour has a say in a return, as far as it is trusted.
+    say = is_lost * looked[COLOR] * trust[COLOR] ** 2 / (trust**2).sum()
+    return _sight(logits, each, views.identities, looked, weights, say)
 
 
 def learn(
@@ -148,12 +149,18 @@ def learn(
 
 
 def _sight(
-    logits: jax.Array, each: Look, identities: Identity, looked: jax.Array, weights: jax.Array
+    logits: jax.Array,
+    each: Look,
+    identities: Identity,
+    looked: jax.Array,
+    weights: jax.Array,
+    color_say: jax.Array | float = 0,
 ) -> Sight:
     looks = jax.vmap(Looks.of, (0, None))(each.picture, logits)
     log_odds = jax.vmap(Identity.log_odds)(identities, looks, each.presence)
-    means = ((weights * values).sum() for values in (log_odds, each.presence, each.quality))
-    return Sight(logits, each, looks, looked, weights, *means)
+    mean, presence, quality = ((weights * x).sum() for x in (log_odds, each.presence, each.quality))
+    mean -= color_say * jax.nn.relu(mean - log_odds[COLOR])
+    return Sight(logits, each, looks, looked, weights, mean, presence, quality)
 
 
 def _weights(log_odds: Any, quality: jax.Array, trust: jax.Array, looked: Any) -> jax.Array:

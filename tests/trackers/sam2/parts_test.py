@@ -22,10 +22,17 @@ def logits_of(*rectangles):
     return jnp.asarray(logits)
 
 
-def glimpse_of(box, log_odds=4.0, quality=0.8, cut=((0, 0), (0, 0)), metres=np.nan):
+def glimpse_of(box, log_odds=4.0, quality=0.8, cut=((0, 0), (0, 0)), metres=np.nan, scene=(1.0, 0)):
     box = jnp.asarray(box, float)
     return Glimpse(
-        box, boxes.area(box), jnp.array(cut, bool), np.log(metres), log_odds, 6.0, quality
+        box,
+        boxes.area(box),
+        jnp.array(cut, bool),
+        np.log(metres),
+        jnp.array(scene),
+        log_odds,
+        6.0,
+        quality,
     )
 
 
@@ -124,6 +131,17 @@ class TargetTest(parameterized.TestCase):
         verdict = judge(TARGET, glimpse_of(far, log_odds=0.5), 20)
         self.assertLess(verdict.score, ABSENT_BELOW)
         np.testing.assert_array_equal(verdict.box, BOX)
+
+    def test_a_poor_match_in_the_right_place_counts_only_in_the_same_scene(self):
+        same, other = (glimpse_of(BOX, log_odds=-1.0, scene=s) for s in ((1.0, 0), (0.5, 0.5)))
+        self.assertGreater(sight(TARGET, same)[1].score, ABSENT_BELOW)
+        self.assertLess(sight(TARGET, other)[1].score, ABSENT_BELOW)
+
+    @parameterized.parameters((2, 30), (20, 40))
+    def test_a_hidden_target_drifts_on_but_not_far(self, speed, travelled):
+        motion = Motion.start()._replace(drift=jnp.array([speed, 0.0]))
+        steps = [motion.unseen(lost, 30).next_step[0] for lost in range(50)]
+        self.assertEqual(sum(steps), travelled)
 
     @parameterized.parameters((3.2, True), (np.nan, True), (1.3, False), (7.0, False))
     def test_a_mask_at_another_depth_is_another_object(self, metres, present):
