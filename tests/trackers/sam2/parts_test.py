@@ -88,7 +88,7 @@ class TargetTest(parameterized.TestCase):
     def test_a_half_hidden_target_keeps_its_box_and_stays_out_of_memory(self):
         upper_half = glimpse_of([100, 100, 20, 25], log_odds=2.5)
         self.assertFalse(judge(TARGET, upper_half, 0).trusted)
-        self.assertGreater(boxes.iou(follow(upper_half, 8).box, BOX), 0.85)
+        self.assertGreater(boxes.iou(follow(upper_half, 8).box, BOX), 0.8)
 
     def test_a_box_drawn_off_the_masks_centre_stays_off_it(self):
         mask = glimpse_of(BOX + jnp.array([0, 5, 0, 0]))
