@@ -1,11 +1,15 @@
 """What many tests need: the shared data, and a tracker that needs no weights."""
 
 import dataclasses
+import importlib.util
 import tempfile
 import unittest
+from fractions import Fraction
+from itertools import count
 from pathlib import Path
 from unittest import mock
 
+import av
 import cv2
 import jax.numpy as jnp
 import numpy as np
@@ -16,6 +20,10 @@ from protrack_jax.trackers.names import TRACKER_MODULES
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 needs_shared = unittest.skipUnless(SHARED.is_dir(), "the research data in ../shared is not here")
+
+
+def needs(module):
+    return unittest.skipUnless(importlib.util.find_spec(module), f"needs the extra with {module}")
 
 
 def _locate_bright_spot(params, box, frame):
@@ -72,6 +80,36 @@ def save_video(path, images, codec="FFV1"):
     for image in images:
         writer.write(np.ascontiguousarray(image[..., ::-1]))
     writer.release()
+    return path
+
+
+def encode_video(path, streams, codec="ffv1", rate=30, sound_s=0, **options):
+    """`streams` maps each title to its frames, or to a dictionary of them by their seconds."""
+    with av.open(path, "w", options=options) as file:
+        plans = []
+        for title, images in streams.items():
+            timed = images if isinstance(images, dict) else dict(zip(count(0, 1 / rate), images))
+            first = next(iter(timed.values()))
+            stream = file.add_stream(codec, Fraction(rate).limit_denominator(1001))
+            stream.cctx.height, stream.cctx.width = first.shape[:2]
+            deep = "gray16be" if codec == "png" else "gray16le"
+            plain = {"ffv1": "bgr0", "png": "rgb24"}.get(codec, "yuv420p")
+            stream.cctx.pix_fmt = deep if first.dtype == np.uint16 else plain
+            stream.cctx.time_base, stream.metadata["title"] = Fraction(1, 30_000), title
+            plans.append((stream, timed))
+        if sound_s:
+            silence = av.AudioFrame.from_ndarray(np.zeros((1, 8000 * sound_s), "i2"), "s16", "mono")
+            silence.sample_rate, silence.pts = 8000, 0
+            sound = file.add_stream("flac", 8000, layout="mono")
+            file.mux([*sound.encode(silence), *sound.encode(None)])
+        for stream, timed in plans:
+            for seconds, image in timed.items():
+                frame = av.VideoFrame.from_ndarray(
+                    image, "rgb24" if image.ndim == 3 else "gray16le"
+                )
+                frame.pts = round(seconds * 30_000)
+                file.mux(stream.encode(frame))
+            file.mux(stream.encode(None))
     return path
 
 

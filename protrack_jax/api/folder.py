@@ -1,18 +1,21 @@
 """Track a recording into a folder: the work behind `protrack track` and `protrack demo`."""
 
 import contextlib
+import functools
 import itertools
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from tqdm import tqdm
 
+from protrack_jax.api import stream
 from protrack_jax.core.frame import Frame, check_box
+from protrack_jax.core.readings import Levels, has_reading
 from protrack_jax.core.tracker import ABSENT_BELOW, Output, host_states
-from protrack_jax.engine import device, live, run, scan
+from protrack_jax.engine import device, run, scan
 from protrack_jax.engine.feeding import decode, open_recording
 from protrack_jax.engine.resume import Carries, Saved, fingerprint
 from protrack_jax.io import overlay
@@ -25,8 +28,6 @@ from protrack_jax.prompts.choice import Prompt
 from protrack_jax.prompts.paper import dye, make_blend
 from protrack_jax.trackers.loading import LoadedTracker
 
-_dye = jax.jit(dye, static_argnums=0)
-
 
 class Saving(NamedTuple):
     out: OutFolder
@@ -37,24 +38,35 @@ class Saving(NamedTuple):
 
 
 def track_into(
-    saving: Saving, recording: Recording, box: np.ndarray, loaded: LoadedTracker, prompt: Prompt
+    saving: Saving,
+    recording: Recording,
+    box: np.ndarray | Callable[[np.ndarray], np.ndarray],
+    loaded: LoadedTracker,
+    prompt: Prompt,
 ) -> str:
-    """Returns a line for the user."""
-    # A bad box or first frame is refused before the folder is touched.
-    first, moments = open_recording(recording, prompt.blend(recording.modalities))
-    box = check_box(box, first)
+    """Returns a line for the user. `box` may be a function of the first picture."""
     tracker, params = prompt.wrap(loaded.tracker, recording.modalities), loaded.params
-    settings = loaded.describe() | recording.describe() | {"prompt": prompt.describe()}
-    settings |= {"box": box.tolist(), "first_frame": fingerprint(first)}
+    blend = prompt.blend(recording.modalities)
+    if recording.is_live:
+        stream.rehearse(tracker, params, recording, blend)
     with contextlib.ExitStack() as stack:
-        folder = RunFolder(stack.enter_context(saving.out), settings, saving.video)
+        stack.callback(recording.close)
+        # A bad box or first frame is refused before the folder is touched.
+        first, moments = open_recording(recording, blend)
+        if callable(box):
+            asked, box = time.perf_counter(), box(_as_image(first.pixels["color"], first))
+            saving = saving._replace(launched=saving.launched + time.perf_counter() - asked)
+        box = check_box(box, first)
+        settings = loaded.describe() | recording.describe() | {"prompt": prompt.describe()}
+        settings |= {"box": box.tolist(), "first_frame": fingerprint(first)}
+        out = stack.enter_context(saving.out)
+        folder = RunFolder(out, settings, saving.video, recording.rig.alignment)
         writer = _Writer(folder, recording, saving, settings["prompt"].get("colormap", "jet"))
         stack.callback(writer.video.close)
         saved, rows = None, iter([run.first_row(first, box)])
         if recording.is_live:
             stack.enter_context(on_first_interrupt(recording.stop))  # how a camera's run ends
-            frames = (decode(moment, first) for moment in moments)
-            chunks = live.settled_rows(live.follower(tracker, params, first, box), frames)
+            chunks = stream.follow(tracker, params, first, box, moments)
         else:
             state = scan.begin(tracker, params, first, box)
             every_s = np.inf if host_states(params) else saving.every_s
@@ -101,7 +113,7 @@ class _Writer:
     def write_run(self, known: Iterable[run.Tracked], chunks: Iterable[run.Tracked]) -> float:
         """Returns the frames a second, over the rows that were not known before."""
         facts: dict[str, Any] = {}
-        folder, ready, before = self._folder, time.perf_counter(), 1
+        folder, recording, ready, before = self._folder, self._recording, time.perf_counter(), 1
         try:
             self._write(known, "resuming", leave=False, delay=1)
             ready, before = time.perf_counter(), folder.frames
@@ -113,6 +125,8 @@ class _Writer:
         finally:
             fps = max(folder.frames - before, 0) / (time.perf_counter() - ready)
             facts |= {"resumed_at": before} if before > 1 else {}
+            facts |= {"frames_without": dict(recording.lacking)} if recording.lacking else {}
+            facts |= {"skipped": recording.skipped} if recording.is_live else {}
             facts |= {"fps": fps, "startup_s": ready - self._saving.launched, **device.describe()}
             folder.end(facts, self.video.close())
         return fps
@@ -120,21 +134,33 @@ class _Writer:
     def _write(self, chunks: Iterable[run.Tracked], *label: str, **style: Any) -> None:
         folder, total = self._folder, self._recording.expected_frames
         with tqdm(None, *label, total=total, initial=folder.frames, unit="frame", **style) as bar:
-            for frames, (boxes, scores, _), *_ in chunks:
-                number = self._recording.start + folder.frames
-                folder.append(boxes, scores)
+            for frames, (boxes, scores, _), *_, number in chunks:
+                number = number or self._recording.start + folder.frames
+                folder.append(boxes, scores, number)
                 for step, frame in enumerate(frames if self._saving.video else ()):
                     self._draw(number + step, frame, boxes[step], scores[step])
                 bar.update(len(boxes))
 
     def _draw(self, number: int, frame: Frame, box: np.ndarray, score: float) -> None:
-        views = [frame.pixels["color"]]
+        views = [_as_image(frame.pixels["color"], frame)]
         for name, levels in frame.levels.items() if self._saving.panels else ():
-            views.append(np.asarray(_dye(name, frame.pixels[name], levels, self._colormap)))
+            pixels = _as_image(frame.pixels[name], frame)
+            views.append(np.asarray(_panel(name, pixels, levels, self._colormap)))
         present = score >= ABSENT_BELOW
         picture = overlay.draw(
-            [view.reshape(frame.size[1], frame.size[0], 3) for view in views],
+            views,
             box if present else None,
             f"{number}  {score:.2f}" + ("" if present else "  absent"),
         )
-        self.video.write(picture)
+        self.video.write(picture, number - self._recording.start)
+
+
+def _as_image(pixels: np.ndarray, frame: Frame) -> np.ndarray:
+    width, height = frame.size
+    return pixels[: width * height].reshape(height, width, -1)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _panel(name: str, pixels: jax.Array, levels: Levels, colormap: jax.Array) -> jax.Array:
+    """Black where the sensor sees nothing."""
+    return dye(name, pixels, levels, colormap) * has_reading(pixels, levels)

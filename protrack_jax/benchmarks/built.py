@@ -59,6 +59,11 @@ def make_index(split: Split) -> Index:
 def _survey(read: Callable[[], Sequence]) -> tuple[Entry, dict[str, np.ndarray]]:
     sequence = read()
     frames = sequence.open_frames()
+    if "color" not in frames.modalities or frames.alignment:
+        raise InputError(
+            f"{sequence.name} has {'alignment.json' if frames.alignment else 'no color folder'}, "
+            "which a built dataset cannot record; evaluate it from its folder, with --manual_dir"
+        )
     height, width = frames.images(0)["color"].shape[:2]
     facts = {field: getattr(sequence, field) for field in _FACTS} | {"tags": [*sequence.tags]}
     entry = (len(frames), frames.modalities, (width, height), frames.fingerprint(), facts)

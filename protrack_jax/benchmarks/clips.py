@@ -1,13 +1,18 @@
-"""A user's own folder: <clip>/color/, any of depth/, thermal/ and event/, and groundtruth.txt."""
+"""A user's own folder: in each <clip>/, groundtruth.txt and a folder for each sensor."""
 
+import dataclasses
 import functools
+import os
 from pathlib import Path
 
+from protrack_jax import errors
 from protrack_jax.benchmarks import folders, protocols
 from protrack_jax.benchmarks.description import Benchmark, Download
-from protrack_jax.benchmarks.frames import file_frames
 from protrack_jax.benchmarks.sequence import Sequence, SequenceReaders
-from protrack_jax.io.frames import AUXILIARY
+from protrack_jax.errors import InputError
+from protrack_jax.io import pairing
+from protrack_jax.io.channel import Channel
+from protrack_jax.io.frames import AUXILIARY, SENSORS, Frames, from_files
 
 
 def _layout(download: Download) -> SequenceReaders:
@@ -16,10 +21,37 @@ def _layout(download: Download) -> SequenceReaders:
 
 def _read(folder: Path) -> Sequence:
     boxes = folders.read_annotation(folders.require(folder, "groundtruth.txt"))
-    images = {"color": "color"} | {name: name for name in AUXILIARY if folders.find(folder, name)}
     rows = len(boxes) if len(boxes) > 1 else None
-    frames = functools.partial(file_frames, folder, images, rows, official=False)
-    return Sequence(folder.name, boxes, frames)
+    return Sequence(folder.name, boxes, functools.partial(_frames, folder, rows))
 
 
-CLIPS = Benchmark("clips", "clips", _layout, {"test": None}, protocols.CLIPS, AUXILIARY)
+def _frames(clip: Path, rows: int | None) -> Frames:
+    """Paired as `protrack track` pairs them. With `rows`, each of the reference's has a box."""
+    from protrack_jax.io.images import frame_names, image_names
+    from protrack_jax.io.sources import open_files
+
+    found = {name: folder for name in SENSORS if (folder := folders.find(clip, name))}
+    channels: dict[str, Channel] = {}
+    for name, folder in (found or {"color": folders.require(clip, "color")}).items():
+        # Without rows to count them by, only their numbers show that an image is missing.
+        images = (image_names if rows else frame_names)(folder)
+        errors.check_length(str(folder), len(images))
+        if not channels and rows not in (None, len(images)):
+            raise InputError(
+                f"{folder} has {len(images)} images for {rows} annotation rows; "
+                "restore what is missing, so that there is one of each a frame"
+            )
+        channels[name] = open_files(str(folder), [f"{folder}{os.sep}{n}" for n in images])
+    reference, partners = pairing.pair(channels)
+    times = [read.time for read in filter(None, reference.reads())]
+    paths: dict[str, list[str | None]] = {next(iter(channels)): list(reference.paths)}
+    for name, make in partners.items():
+        paths[name] = [
+            read.file if read else None for read in map(make(), range(len(times)), times)
+        ]
+    return dataclasses.replace(from_files(paths), alignment=folders.find(clip, "alignment.json"))
+
+
+CLIPS = Benchmark(
+    "clips", "clips", _layout, {"test": None}, protocols.CLIPS, AUXILIARY, is_published=False
+)

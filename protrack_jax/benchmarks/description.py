@@ -35,6 +35,7 @@ class Benchmark:
     protocol: Protocol
     auxiliary: tuple[str, ...] = ()  # with several, each sequence may have any of them
     origin: int = 0  # the coordinate of the first pixel in its annotations
+    is_published: bool = True  # its frames are taken as they are; a user's are surveyed first
 
     @property
     def offset(self) -> np.ndarray:

@@ -19,7 +19,6 @@ def file_frames(
     first_number: int | None = None,
     skip: int = 0,
     spare: int = 0,
-    official: bool = True,
 ) -> Frames:
     """The images of each modality, one for each of the annotation's `rows`.
 
@@ -29,7 +28,6 @@ def file_frames(
         first_number: if a folder may hold more images than rows, the number of row 1's image.
         skip: rows at the start that the protocol leaves out.
         spare: how many images may follow the last row's.
-        official: a benchmark's modalities may count their images from different numbers.
     """
     from protrack_jax.io.images import frame_names, image_names
 
@@ -50,7 +48,7 @@ def file_frames(
                 "restore what is missing, so that there is one of each a frame"
             )
         paths[modality] = [f"{folder}{os.sep}{name}" for name in images[skip:rows]]
-    check_pairing(paths, may_start_apart=official)
+    check_pairing(paths, may_start_apart=True)  # some number each modality by itself
     return from_files(paths)
 
 

@@ -19,7 +19,8 @@ def _frames_of(folder: Path, source: Any, entry: Entry) -> Frames:
     def fetch(index: int) -> dict[str, bytes]:
         try:
             record = tf_example_pb2.Example.FromString(source[entry.start + index])
-            return {n: record.features.feature[n].bytes_list.value[0] for n in entry.modalities}
+            stored = {n: record.features.feature[n].bytes_list.value for n in entry.modalities}
+            return {name: images[0] for name, images in stored.items() if images}
         except Exception as error:  # the reader and the parser each have their own types
             raise damaged(folder, error) from None
 

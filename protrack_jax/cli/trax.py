@@ -19,6 +19,8 @@ def run(args: argparse.Namespace) -> int:
 
     loaded, (prompt, lam, colormap) = flags.tracker_from(args).load(), flags.prompt_from(args)
     # Every box must be final when it is sent, so a verifier gets no thread of its own.
-    live = LiveTracker(loaded, prompt=prompt, lam=lam, colormap=colormap, in_turn=True)
+    live = LiveTracker(
+        loaded, prompt=prompt, lam=lam, colormap=colormap, in_turn=True, benchmark=True
+    )
     serve(live, loaded.name, args.channels)
     return 0

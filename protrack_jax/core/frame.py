@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
-import cv2
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -11,9 +10,8 @@ import numpy as np
 from protrack_jax import errors
 from protrack_jax.core.readings import Array, Levels, measure
 from protrack_jax.errors import InputError
-from protrack_jax.io.frames import AUXILIARY, Images
-
-_MILLIMETRES_FROM = 50  # no depth camera reads nearly all beyond 50 m, or much under 50 mm
+from protrack_jax.io.frames import Images
+from protrack_jax.io.rig import Rig
 
 
 class Blend(Protocol):
@@ -65,47 +63,40 @@ class Frame(NamedTuple, Generic[B]):
         return self._replace(prompt=view.prompt, pixels=self.pixels | view.pixels)
 
 
-def make_frame(images: Images, prompt: Blend) -> Frame:
-    """Check one moment's images and bring them to the colour frame's size, not yet padded."""
-    if "color" not in images or images.keys() - {"color", *AUXILIARY}:
-        raise InputError(
-            f"a frame has {', '.join(sorted(images)) or 'no image'}; "
-            f"give color, and any of {', '.join(AUXILIARY)}"
-        )
-    color = as_rgb(images["color"])
+def make_frame(images: Images, prompt: Blend, rig: Rig | None = None) -> Frame:
+    """Check one moment's images and bring them to the reference's size, not yet padded."""
+    rig = rig or Rig()
+    color, sensors = rig.fit(images)
     height, width = color.shape[:2]
-    errors.check_size("a frame", width, height)
-    fitted = {name: _fit(name, images[name], width, height) for name in AUXILIARY if name in images}
+    pixels = {"color": color, **{name: sensor.pixels for name, sensor in sensors.items()}}
+    levels = {
+        name: measure(name, readings, rig.is_far)._replace(
+            present=np.bool(present), gapped=np.bool(gapped)
+        )
+        for name, (_, readings, present, gapped) in sensors.items()
+    }
     return Frame(
-        {name: im.reshape(width * height, -1) for name, im in {"color": color, **fitted}.items()},
+        {name: image.reshape(width * height, -1) for name, image in pixels.items()},
         np.array([width, height], np.int32),
-        {name: measure(name, image) for name, image in fitted.items()},
+        levels,
         prompt,
     )
 
 
-def next_frame(images: Images, first: Frame, name: str) -> Frame:
+def next_frame(images: Images, first: Frame, name: str, rig: Rig | None = None) -> Frame:
     """A later frame of a recording. At another size, a box would mean another place in it."""
-    if images.keys() != first.pixels.keys():
+    frame = make_frame(images, first.prompt, rig)
+    if frame.pixels.keys() != first.pixels.keys():
         raise InputError(
-            f"{name} has {', '.join(sorted(images)) or 'no image'}, and the first frame "
-            f"{', '.join(sorted(first.pixels))}; give every frame the same modalities"
+            f"{name} has {', '.join(sorted(images))}, and the first frame "
+            f"{', '.join(sorted(first.pixels))}; give the first frame every modality"
         )
-    frame = make_frame(images, first.prompt)
     if frame.size.tolist() != first.size.tolist():
         sizes = ("{}×{}".format(*size) for size in (frame.size, first.size))
         raise InputError(
-            f"{name} is {', and the first frame '.join(sizes)}; give every colour frame one size"
+            f"{name} is {', and the first frame '.join(sizes)}; give all its frames one size"
         )
     return frame
-
-
-def as_rgb(color: np.ndarray) -> np.ndarray:
-    """A colour frame as 8-bit H×W×3, also from grey or with alpha."""
-    color = _with_channels("color", color)
-    if color.dtype != np.uint8:
-        raise InputError(f"a colour frame is {color.dtype}; convert it to uint8, from 0 to 255")
-    return cv2.cvtColor(color, cv2.COLOR_GRAY2RGB) if color.shape[2] == 1 else color
 
 
 def check_box(box: Sequence[float] | np.ndarray, frame: Frame) -> np.ndarray:
@@ -130,36 +121,3 @@ def check_box(box: Sequence[float] | np.ndarray, frame: Frame) -> np.ndarray:
             "give x,y,w,h in pixels"
         )
     return values
-
-
-def _with_channels(name: str, image: np.ndarray) -> np.ndarray:
-    image = np.asarray(image)
-    if not image.size or (image.ndim != 2 and image.shape[2:] not in ((1,), (3,), (4,))):
-        raise InputError(f"a {name} frame has shape {image.shape}; give H×W or H×W×3")
-    return np.atleast_3d(image)[..., :3]
-
-
-def _fit(name: str, image: np.ndarray, width: int, height: int) -> np.ndarray:
-    image = _with_channels(name, image)
-    if name == "event" and image.dtype != np.uint8:
-        raise InputError(f"an event frame is {image.dtype}; give uint8, with 127 for no event")
-    if image.dtype.kind not in "buif":
-        raise InputError(f"a {name} frame is {image.dtype}; give whole or floating-point numbers")
-    if image.dtype.kind == "f":
-        image = image.astype(np.float32, copy=False)
-        image = _in_metres(image) if name == "depth" else image
-    elif image.dtype not in (np.uint8, np.uint16):
-        image = image.astype(np.int32, copy=False)
-    if image.shape[:2] == (height, width):
-        return image
-    # Averaging would invent depths between a surface and a hole, and events between polarities.
-    smooth = name == "thermal" and image.dtype != np.int32
-    method = cv2.INTER_LINEAR if smooth else cv2.INTER_NEAREST_EXACT
-    return np.atleast_3d(cv2.resize(image, (width, height), interpolation=method))
-
-
-def _in_metres(depth: np.ndarray) -> np.ndarray:
-    """Millimetres that were cast to floating point would all lie beyond the prompt's cap."""
-    sample = depth[::8, ::8]
-    readings = sample[(sample > 0) & (sample < np.inf)]
-    return depth / 1000 if 20 * (readings < _MILLIMETRES_FROM).sum() < readings.size else depth

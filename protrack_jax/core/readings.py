@@ -6,7 +6,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-DEPTH_CAP_MM = 5000
+from protrack_jax.io import units
+
 Array = Any  # NumPy on the decoding threads, JAX under jit
 
 
@@ -16,28 +17,39 @@ class Levels(NamedTuple):
     low: Array  # the reading that becomes level 0
     high: Array  # the reading that becomes level 255
     colored: Array  # the image is already a colour picture
+    present: Array = np.True_  # the sensor has a frame for this moment
+    gapped: Array = np.False_  # a pixel of zeros is no reading
 
 
-def measure(modality: str, image: Array) -> Levels:
-    """The levels of an H×W×C image. Depth, and anything beyond 8 bits, is stretched to 0–255."""
+def measure(modality: str, image: Array, is_far: bool = False) -> Levels:
+    """The levels of an H×W×C image. Depth, and anything beyond 8 bits, is stretched to 0–255.
+
+    Depth ends at the paper's cap, unless its scene `is_far`.
+    """
     xp = image.__array_namespace__()
     colored = _is_colored(modality, image)
-    if image.dtype == np.uint8 and modality != "depth":
-        return Levels(xp.float32(0), xp.float32(255), colored)
-    ends = _float_ends(modality, image) if image.dtype.kind == "f" else (image.min(), image.max())
-    low, high = map(xp.float32, ends)
-    if modality == "depth":
-        low, high = xp.minimum(low, DEPTH_CAP_MM), xp.minimum(high, DEPTH_CAP_MM)
-    return Levels(low, high, colored)
+    if modality != "depth":
+        is_picture = image.dtype == np.uint8
+        low, high = (0, 255) if is_picture else units.sound_range(image)
+    elif is_far:
+        low, high = units.sound_range(_readings(modality, image), zero_is_hole=True)
+    else:
+        low, high = (xp.minimum(end, units.DEPTH_CAP_MM) for end in _depth_ends(image))
+    return Levels(xp.float32(low), xp.float32(high), colored)
+
+
+def has_reading(pixels: Array, levels: Levels) -> jax.Array:
+    """[..., 1], false outside the sensor's view, and everywhere in a frame that lacks it."""
+    return (pixels[..., :1] != 0) | ~jnp.asarray(levels.gapped)
 
 
 def intensity(modality: str, pixels: Array, levels: Levels) -> jax.Array:
-    """[..., C] readings as one float32 number a pixel."""
+    """[..., C] readings as one float32 number a pixel; NaN where `has_reading` is false."""
     readings = _readings(modality, jnp.asarray(pixels)).astype(jnp.float32)
     level = readings[..., pixels.shape[-1] // 2]  # of three channels, green is nearest to grey
     if modality == "event" and pixels.shape[-1] == 3:
         level = jnp.where(levels.colored, 127.5 + (readings[..., 0] - readings[..., 2]) / 2, level)
-    return level
+    return jnp.where(has_reading(pixels, levels)[..., 0], level, jnp.nan)
 
 
 def _readings(modality: str, pixels: Array) -> Array:
@@ -47,15 +59,13 @@ def _readings(modality: str, pixels: Array) -> Array:
     return pixels
 
 
-def _float_ends(modality: str, image: Array) -> tuple[Array, Array]:
-    """The least and greatest of the `_readings`, ten times as fast as by masking the others."""
-    xp = image.__array_namespace__()
-    with np.errstate(invalid="ignore"):
-        known = image + 0 * image  # infinity becomes NaN
-    low, high = xp.nanmin(known, initial=np.inf), xp.nanmax(known, initial=-np.inf)
-    if modality != "depth":
+def _depth_ends(image: Array) -> tuple[Array, Array]:
+    """The least and greatest of the `_readings`."""
+    low, high = units.extremes(image)
+    if image.dtype.kind != "f":
         return low, high
-    ends = _readings(modality, xp.stack([low, high, xp.where(xp.isnan(known).any(), np.nan, low)]))
+    xp = image.__array_namespace__()
+    ends = _readings("depth", xp.stack([low, high, xp.where(xp.isfinite(image).all(), low, 0)]))
     return ends.min(), ends.max()
 
 

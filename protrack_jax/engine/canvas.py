@@ -66,9 +66,11 @@ def stack_frames(frames: Sequence[Frame], length: int | None = None) -> Frame:
     return stack.frames
 
 
-def pad_frame(frame: Frame) -> Frame:
-    """Put one frame on its canvas."""
-    stack = Stack(frame)
+def pad_frame(frame: Frame, least: int = 0) -> Frame:
+    """Put one frame on its canvas, or on one of `least` pixels if that is larger."""
+    rows = max(least, len(frame.pixels["color"]))
+    like = {name: np.broadcast_to(p[:1], (rows, p.shape[1])) for name, p in frame.pixels.items()}
+    stack = Stack(frame._replace(pixels=like) if least else frame)
     stack.put(frame)
     return stack.frames
 

@@ -42,12 +42,12 @@ class LayoutChanged(InputError):
 
 def open_recording(moments: Iterable[Moment], blend: Blend) -> tuple[Frame, Iterator[Moment]]:
     """The first frame, and the moments after it."""
-    later = iter(moments)
-    return make_frame(next(later).images(), blend), later
+    moment = next(later := iter(moments))
+    return make_frame(moment.images(), blend, moment.rig), later
 
 
 def decode(moment: Moment, first: Frame) -> Frame:
-    return next_frame(moment.images(), first, moment.names["color"])
+    return next_frame(moment.images(), first, next(iter(moment.names.values())), moment.rig)
 
 
 class _Reader:

@@ -29,6 +29,7 @@ class Tracked(NamedTuple):
     outputs: Output  # stacked, on the host
     is_first: bool = False  # it holds only the first frame, with the given box
     state: State = None  # of the lanes, after these frames; it lasts until the next are asked for
+    number: int | None = None  # of the first of them, where a live source may have skipped some
 
 
 def first_row(first: Frame, box: np.ndarray) -> Tracked:

@@ -26,8 +26,9 @@ from protrack_jax.engine.run import Events, Tracked, track_many
 from protrack_jax.errors import InputError, require_range
 from protrack_jax.evaluation import reports
 from protrack_jax.evaluation.results_folder import PARTIAL_SCORES, ResultsFolder, digest, is_plain
-from protrack_jax.io.frames import AUXILIARY
+from protrack_jax.io.frames import AUXILIARY, Frames
 from protrack_jax.io.out_folder import OutFolder, as_json
+from protrack_jax.io.survey import make_setup, survey
 from protrack_jax.prompts.choice import Prompt
 from protrack_jax.prompts.paper import FixedPrompt
 from protrack_jax.trackers.loading import LoadedTracker
@@ -65,14 +66,22 @@ class Run:
     def task(self, name: str) -> tuple[Tracker, Task]:
         """What to run for one sequence. Its files are listed anew when it is opened."""
 
-        def opened() -> Any:
-            frames = self.split.sequences[name]().open_frames().only(("color", *self.auxiliary))
-            return frames, open_recording(frames, self.prompt.blend(frames.modalities))
+        def listed() -> Frames:
+            whole = self.split.sequences[name]().open_frames()
+            return whole.only((whole.modalities[0], *self.auxiliary))
 
-        frames, (first, _) = opened()
+        def opened(frames: Frames) -> Any:
+            moments = (moment._replace(rig=rig) for moment in frames)
+            return open_recording(moments, self.prompt.blend(modalities))
+
+        frames, rig = listed(), None
+        modalities = {"color", *frames.modalities}
+        if not self.split.benchmark.is_published:
+            rig = survey(frames, frames.modalities, make_setup(frames.modalities, frames.alignment))
+        first, _ = opened(frames)
         box = check_box(self.split.sequences[name]().boxes[0] - self.split.benchmark.offset, first)
-        task = Task(box, lambda: opened()[1], len(frames), layout(first))
-        return self.prompt.wrap(self.tracker.tracker, frames.modalities), task
+        task = Task(box, lambda: opened(listed()), len(frames), layout(first))
+        return self.prompt.wrap(self.tracker.tracker, modalities), task
 
 
 class Outcome(NamedTuple):

@@ -1,11 +1,13 @@
 """AEDAT 4, iniVation's recordings: events and, from a DAVIS camera, frames on the same clock."""
 
 import contextlib
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from protrack_jax.errors import InputError
+from protrack_jax.io import extras
 
 
 def is_aedat(source: object) -> bool:
@@ -27,16 +29,11 @@ def packets(path: Path, kind: str) -> Iterator[Any]:
 
 @contextlib.contextmanager
 def _decoder(path: Path) -> Iterator[Any]:
-    try:
-        import aedat
-    except ImportError:
-        raise InputError(f"{path} needs a decoder; pip install 'protrack-jax[aedat]'") from None
-    try:
-        yield aedat.Decoder(path)
-    except (GeneratorExit, KeyboardInterrupt):
-        raise
-    except BaseException as error:  # a panic in its Rust code is no Exception
-        raise InputError(
-            f"{path} is damaged, cut short or not AEDAT 4 ({error}); "
-            "copy it again, or stop earlier with --frames"
-        ) from None
+    with extras.decoding(path, "AEDAT 4"):
+        with path.open("rb") as file:
+            if older := re.match(rb"#!AER-DAT([123])", file.read(10)):
+                raise InputError(
+                    f"{path} is AEDAT {int(older[1])}, which protrack does not read; "
+                    "convert it to AEDAT 4, as iniVation's DV does"
+                )
+        yield extras.load("aedat", "aedat", path).Decoder(path)

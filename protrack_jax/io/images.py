@@ -13,6 +13,7 @@ import PIL.Image
 
 from protrack_jax import errors
 from protrack_jax.errors import InputError
+from protrack_jax.io import units
 
 IMAGE_SUFFIXES = (".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
 _DIGITS = re.compile(r"\d+")
@@ -93,9 +94,9 @@ def as_picture(image: np.ndarray) -> np.ndarray:
     """16 bits as 8. Readings in a narrow range, such as radiometric counts, are stretched."""
     if image.dtype != np.uint16:
         return image
-    if 0 < np.ptp(image) < _NARROW:
-        return np.rint((image - image.min()) * (255 / np.ptp(image))).astype(np.uint8)
-    return (image >> 8).astype(np.uint8)
+    low, high = units.sound_range(image)
+    is_narrow = 0 < high - low < _NARROW
+    return units.as_levels(image, low, high) if is_narrow else (image >> 8).astype(np.uint8)
 
 
 @contextlib.contextmanager

@@ -2,15 +2,19 @@
 
 import contextlib
 from collections.abc import Sequence
+from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
+import av
 import cv2
 import numpy as np
 
-from protrack_jax.errors import InputError
-from protrack_jax.io.video import Video
+from protrack_jax.io.atomic import writing
 
 DEFAULT_FPS = 25.0
+_RATES = 0.1, 1000  # no screen shows an event camera's
+_LARGEST = 3000  # the mean side of 4K, beyond which graphics cards decode no H.264
 _GREEN, _AMBER, _BLACK = (0, 255, 0), (255, 190, 0), (0, 0, 0)
 
 
@@ -31,39 +35,42 @@ def draw(views: Sequence[np.ndarray], box: np.ndarray | None, caption: str) -> n
 
 
 class VideoWriter:
-    """An MP4 file that takes its size from the first frame."""
+    """H.264 in MP4, as browsers play it. It takes its size from the first frame."""
 
     def __init__(self, path: Path, fps: float | None) -> None:
-        # MPEG-4 counts time in 16 bits, and no screen shows an event camera's rate.
-        self._path, self._fps = path, min(float(fps or DEFAULT_FPS), 1000)
-        self._writer: cv2.VideoWriter | None = None
-        self._frames = 0
+        self._path, self._fps = path, np.clip(fps or DEFAULT_FPS, *_RATES)
+        self._container: Any = None
+        self._is_whole = False
 
-    def write(self, image: np.ndarray) -> None:
-        height, width = image.shape[:2]
-        if self._writer is None:
-            self._size = (width + width % 2, height + height % 2)  # the codec needs even sides
-            codec = cv2.VideoWriter.fourcc(*"mp4v")
-            self._writer = cv2.VideoWriter(str(self._path.resolve()), codec, self._fps, self._size)
-            if not self._writer.isOpened():
-                raise InputError(f"cannot write {self._path}; check the folder, or drop --video")
-        if (width, height) != self._size:
-            image = cv2.copyMakeBorder(image, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
-        self._writer.write(cv2.cvtColor(image, cv2.COLOR_RGB2BGR))
-        self._frames += 1
+    def write(self, image: np.ndarray, number: int) -> None:
+        """A frame whose number is left out repeats the one before it."""
+        if (shrink := _LARGEST / np.sqrt(image.shape[0] * image.shape[1])) < 1:
+            image = cv2.resize(image, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
+        if any(odd := np.array(image.shape[:2]) % 2):  # the codec needs even sides
+            image = cv2.copyMakeBorder(image, 0, odd[0], 0, odd[1], cv2.BORDER_REPLICATE)
+        frame = av.VideoFrame.from_ndarray(image, "rgb24")
+        frame.pts = number
+        with writing(self._path, av.FFmpegError):
+            if self._container is None:
+                self._open(frame.width, frame.height)
+            self._container.mux(self._container.streams[0].encode(frame))
 
     def finish(self) -> None:
-        """Close the file, and see that it is whole: OpenCV does not report a full disk."""
-        self.close()
-        if not self._frames:
-            return
-        with contextlib.suppress(InputError):
-            if Video(self._path).stated_frames == self._frames:
-                return
-        raise InputError(f"cannot write all of {self._path}; free some space, and run again")
+        container, self._container = self._container, None
+        if container is not None:
+            with writing(self._path, av.FFmpegError), container:
+                container.mux(container.streams[0].encode(None))
+            self._is_whole = True
 
     def close(self) -> bool:
-        """Returns whether there is a file."""
-        if self._writer is not None:
-            self._writer.release()
-        return self._path.exists() and self._frames > 0
+        """Returns whether there is a file that plays."""
+        with contextlib.suppress(OSError):
+            self.finish()
+        return self._is_whole
+
+    def _open(self, width: int, height: int) -> None:
+        self._container = av.open(self._path, "w", "mp4", options={"movflags": "faststart"})
+        rate = Fraction(self._fps).limit_denominator(1001)
+        codec = self._container.add_stream("libx264", rate, {"preset": "superfast"}).cctx
+        codec.width, codec.height, codec.pix_fmt = width, height, "yuv420p"
+        codec.colorspace = av.video.reformatter.Colorspace.ITU601  # as the conversion is

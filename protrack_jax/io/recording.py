@@ -1,10 +1,12 @@
-"""A recording: one source a modality, read in step."""
+"""A recording: one source a sensor, paired, with its units and its alignment settled."""
 
+import collections
 import functools
 import itertools
+import logging
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +14,21 @@ import numpy as np
 
 from protrack_jax import errors
 from protrack_jax.errors import InputError, require_range
-from protrack_jax.io import aedat4, event_frames
-from protrack_jax.io.event_files import read_times
-from protrack_jax.io.frames import Moment, check_pairing
-from protrack_jax.io.sources import Channel, Location, Read, Source, as_reads, open_source
-from protrack_jax.io.stream import Stream, is_stream, public_name
+from protrack_jax.io.alignment import Size
+from protrack_jax.io.event_source import EventOptions
+from protrack_jax.io.frames import SENSORS, Moment
+from protrack_jax.io.in_step import Files, Streams
+from protrack_jax.io.rig import Rig
+from protrack_jax.io.sources import Source
+from protrack_jax.io.stream import is_stream, public_name
+from protrack_jax.io.survey import Align, make_setup, survey
+from protrack_jax.io.timestamps import Times
 
-Times = Location | Sequence[float] | np.ndarray  # one a frame, in the events' unit
+_HELD_BYTES = 2**28  # of frames that can be read only once, while the survey looks ahead
 
 
 class Recording:
-    """Iterates, once, over each moment from `start`."""
+    """Iterates, once, over each moment from `start`. No stream is opened before then."""
 
     def __init__(
         self,
@@ -30,147 +36,121 @@ class Recording:
         frames: int | None = None,
         *,
         start: int = 0,
+        align: Align | None = None,
+        intrinsics: Sequence[float | str] | None = None,
+        depth_scale: float | None = None,
         times: Times | None = None,
         fps: float | None = None,
-        event_size: tuple[int, int] | None = None,
+        event_size: Size | None = None,
+        event_unit: str | None = None,
     ) -> None:
-        """`times` or `fps` cut raw events into frames, and `event_size` is their sensor's."""
+        """The options are the flags of `protrack track`."""
         if frames is not None and not 1 <= frames <= sys.maxsize // 2:
             raise InputError(f"frames is {frames}; give 1 or more, up to {errors.MAX_FRAMES:,}")
         require_range("start", start, 0, sys.maxsize // 2)
         require_range("fps", 1 if fps is None else fps, 0.001, 1_000_000)
+        self._sources = {n: source for n in SENSORS if (source := sources.get(n)) is not None}
+        if not self._sources:
+            raise InputError(f"there is no source; give any of {', '.join(SENSORS)}")
         self.start, self._limit, self._stopped = start, frames, False
-        opened = {name: open_source(name, s) for name, s in sources.items() if s is not None}
-        color = opened["color"]
-        self.fps = fps or (color.video.fps if isinstance(color, Channel) and color.video else None)
-        has_raw_events = any(isinstance(source, Path) for source in opened.values())
-        if (times is not None or event_size) and not has_raw_events:
-            raise InputError("times and event_size are for a file of raw events; drop them")
-        timed_by = str(Path(times).resolve()) if isinstance(times, str | os.PathLike) else None
-        self._events_by: dict[str, Any] = {"times": timed_by, "fps": fps, "size": event_size}
-        self._channels = {
-            n: self._events(n, s, times) if isinstance(s, Path) else s for n, s in opened.items()
-        }
-        self._reads = {n: itertools.islice(c.reads, start, None) for n, c in self._channels.items()}
-        self.modalities = tuple(self._channels)
-        self.is_live = any(isinstance(c.video, Stream) for c in self._channels.values())
-        self.expected_frames = self._extent(self._channels["color"].length)
+        self.sensors = tuple(self._sources)
+        self.modalities = tuple({"color": None, **self._sources})  # colour may be another's picture
+        self.is_live = any(map(is_stream, self._sources.values()))
+        self.lacking = collections.Counter[str]()  # frames that a sensor had none for
+        self.skipped = 0  # live frames that a newer one overtook
+
+        self._events, stop = (
+            EventOptions(times, fps, event_size, event_unit),
+            frames and start + frames,
+        )
+        self._in_step: Files | Streams
+        if all(map(is_stream, self._sources.values())):
+            self._in_step = Streams(self._sources, start)
+        else:
+            self._in_step = Files(self._sources, start, stop, self._events)
+        self._setup = make_setup(self.sensors, align, intrinsics, depth_scale, self._in_step.stated)
+        self._depth_scale = depth_scale
+        rest = self._in_step.length and max(self._in_step.length - start, 0)
+        self.expected_frames = min((n for n in (rest, frames) if n is not None), default=None)
         if not self.is_live:
-            errors.check_length(self._channels["color"].label, self.expected_frames or 0)
-        counted = {c.label: c.length for c in self._channels.values() if c.length and not c.video}
-        if len(extents := {self._extent(length) or 0 for length in counted.values()}) > 1:
-            lengths = ", ".join(f"{label} has {length}" for label, length in counted.items())
-            raise _unequal(lengths, min(extents))
-        end = start + (frames or errors.MAX_FRAMES)
-        check_pairing({name: channel.paths[:end] for name, channel in self._channels.items()})
-        self._sources = sources
+            errors.check_length(self._in_step.label, self.expected_frames or 0)
+        self._moments: Any = self._in_step.moments(stop)
+        self._held: collections.deque[Moment | Exception] = collections.deque()
+
+    @property
+    def fps(self) -> float | None:
+        return self._events.fps or self._in_step.fps
+
+    @functools.cached_property
+    def rig(self) -> Rig:
+        return survey(self._look_ahead(), self.sensors, self._setup)
+
+    @functools.cached_property
+    def first(self) -> Moment:
+        if (moment := next(self._moments, None)) is None:
+            late = f" from {self.start} on; give an earlier start" if self.start else ""
+            raise InputError(f"{self._in_step.label} has no frames{late}")
+        return moment
 
     def describe(self) -> dict[str, Any]:
         """To store beside results. Defaults are None, as in folders that lack their keys."""
-        named = {name: str(source) for name, source in self._sources.items() if source is not None}
+        times, fps, size, unit = self._events
+        timed_by = str(Path(times).resolve()) if isinstance(times, str | os.PathLike) else None
+        events = {"times": timed_by, "fps": fps, "size": size} | ({"unit": unit} if unit else {})
+        moved = [n for n in self.sensors[1:] if n in self.rig.warps or not self.rig.uses(n)]
         return {
             "sources": {
-                name: public_name(source) if is_stream(source) else str(Path(source).resolve())
-                for name, source in named.items()
+                name: public_name(str(s)) if is_stream(s) else str(Path(str(s)).resolve())
+                for name, s in self._sources.items()
             },
             "start": self.start or None,
-            "events": self._events_by if any(self._events_by.values()) else None,
+            "events": events if any(events.values()) else None,
+            "depth_scale": self._depth_scale,
+            "alignment": {name: self.rig.alignment[name] for name in moved} or None,
             "frame_limit": self._limit,
             "live": self.is_live,
         }
-
-    @functools.cached_property
-    def first_color(self) -> np.ndarray:
-        if (read := next(self._reads["color"], None)) is None:
-            label = self._channels["color"].label
-            late = f" from {self.start} on; give an earlier start" if self.start else ""
-            raise InputError(f"{label} has no frames{late}")
-        return self._moment(self.start, {"color": read}).images()["color"]
 
     def stop(self) -> None:
         """End the recording after the frame that is being read."""
         self._stopped = True
 
+    def close(self) -> None:
+        """Let go of its cameras, which threads of their own would go on reading."""
+        if isinstance(self._in_step, Streams):
+            self._moments.close()
+
     def __iter__(self) -> Iterator[Moment]:
-        color = itertools.chain(as_reads([self.first_color]), self._reads["color"])
-        moments = itertools.zip_longest(*(self._reads | {"color": color}).values())
-        for index, moment in enumerate(itertools.islice(moments, self._limit)):
-            reads = dict(zip(self._channels, moment, strict=True))
-            if ended := [self._channels[name].label for name in reads if not reads[name]]:
-                if not reads["color"] and all(
-                    channel.open_ended for name, channel in self._channels.items() if reads[name]
-                ):
-                    return
-                raise _unequal(f"{ended[0]} has {self.start + index}, and another has more", index)
+        rig, count = self.rig, 0
+        held = (self._held.popleft() for _ in range(len(self._held)))
+        for count, moment in enumerate(itertools.chain([self.first], held, self._moments), 1):
+            if isinstance(moment, Exception):
+                raise moment
             if not self.is_live:
-                errors.check_length(self._channels["color"].label, index + 1)
-            yield self._moment(self.start + index, reads)
+                errors.check_length(self._in_step.label, count)
+            self.lacking.update(name for name in self.sensors if name not in moment.names)
+            self.skipped = moment.number + 1 - self.start - count
+            yield moment._replace(rig=rig)
             if self._stopped:
-                return
-
-    def _moment(self, number: int, reads: Mapping[str, Read]) -> Moment:
-        names = {
-            name: file or f"frame {number} of {self._channels[name].label}"
-            for name, (file, _) in reads.items()
-        }
-        return Moment(names, lambda: {name: fetch() for name, (_, fetch) in reads.items()})
-
-    def _extent(self, length: int | None) -> int | None:
-        """How many frames of a source of this length are read."""
-        rest = length and max(length - self.start, 0)
-        return min((n for n in (rest, self._limit) if n is not None), default=None)
-
-    def _events(self, modality: str, path: Path, times: Times | None) -> Channel:
-        fps, size = self._events_by["fps"], self._events_by["size"]
-        label, length = f"{modality} ({path})", None
-        clock: Iterable[float] | None = None
-        if times is not None:
-            clock = _checked_times(times)
-            label, length = f"{label}, by its frame times,", len(clock)
-        elif not fps and aedat4.is_aedat(path) and aedat4.stream(path, "frame"):
-            clock = (frame["t"] for frame in aedat4.packets(path, "frame"))
-        elif not self.fps:
-            raise InputError(
-                f"{label} is taken for raw events, which need the frames' times; "
-                "give --times FILE with one a frame, or --fps N"
+                break
+        warn = logging.getLogger(__name__).warning
+        for name, frames in self.lacking.items():
+            warn(
+                "%d of %d frames were tracked without %s, which had none near.", frames, count, name
             )
-        if aedat4.is_aedat(path) and (sensor := aedat4.stream(path, "events")):
-            size = size or (sensor["width"], sensor["height"])
-        if modality == "color" and not size:
-            raise InputError(f"{label} does not state its sensor's size; give --event_size WxH")
-        if size:
-            require_range("the shorter side of event_size", min(size), 1, errors.MAX_PIXELS)
-            errors.check_size(label, *size)
+        if self.skipped:
+            warn("%d frames were skipped, to keep up with %s.", self.skipped, self._in_step.label)
 
-        def frames() -> Iterator[np.ndarray]:
-            grid = size or (self.first_color.shape[1], self.first_color.shape[0])
-            if clock is None:
-                yield from event_frames.at_rate(path, grid, self.fps or 0)
-            else:
-                yield from event_frames.at_times(path, grid, clock, self.start)
-
-        return Channel(label, as_reads(frames()), length, open_ended=clock is None)
-
-
-def _checked_times(times: Times) -> np.ndarray:
-    source = times if isinstance(times, str | os.PathLike) else None
-    values = read_times(Path(source)) if source else np.asarray(times, np.float64)
-    if values.ndim != 1 or not len(values):
-        raise InputError(f"{source or 'times'} holds no list of times; give one a frame")
-    if np.isnan(values).any():
-        frame = np.isnan(values).argmax()
-        raise InputError(f"{source or 'times'}: frame {frame} has no time; give it one")
-    rising = np.isfinite(values) & np.append(True, np.diff(values) > 0)
-    if not rising.all():
-        raise InputError(
-            f"{source or 'times'}: frame {rising.argmin()} is at {values[rising.argmin()]:.16g}; "
-            "give each frame a later time than the one before"
-        )
-    return values
-
-
-def _unequal(lengths: str, shortest: int) -> InputError:
-    return InputError(
-        f"the modalities have unequal numbers of frames: {lengths}; give each the same frames, "
-        f"or track the first ones with --frames {shortest}"
-    )
+    def _look_ahead(self) -> Iterator[Moment]:
+        """The moments once more, without using them up."""
+        yield self.first
+        if self._in_step.is_rereadable:
+            yield from itertools.islice(self._in_step.moments(None), 1, None)
+        elif not self.is_live:  # where waiting would lose the target
+            size = sum(np.asarray(image).nbytes for image in self.first.images().values())
+            try:
+                for moment in itertools.islice(self._moments, _HELD_BYTES // size):
+                    self._held.append(moment)
+                    yield moment
+            except Exception as error:  # it is raised in its turn
+                self._held.append(error)

@@ -1,4 +1,4 @@
-"""The folder that `protrack track` writes: boxes.csv, run.json and video.mp4."""
+"""The folder that `protrack track` writes: boxes.csv, run.json, alignment.json and video.mp4."""
 
 import itertools
 import json
@@ -16,6 +16,7 @@ from protrack_jax.io.out_folder import OutFolder, as_json, read_json
 FORMAT_VERSION = 1
 SAVE_EVERY_S = 10.0  # the most work that a killed run loses
 BOXES, SUMMARY, VIDEO, CARRIES = "boxes.csv", "run.json", "video.mp4", ".resume"
+ALIGNMENT = "alignment.json"
 _ROUNDING = 0.05  # by which a row may differ from the one that it repeats
 
 
@@ -26,14 +27,17 @@ class RunFolder:
     else when it is whole. A finished run is replaced only by the same rows.
     """
 
-    def __init__(self, out: OutFolder, settings: Mapping[str, Any], video: bool) -> None:
+    def __init__(
+        self, out: OutFolder, settings: Mapping[str, Any], video: bool, alignment: Mapping[str, Any]
+    ) -> None:
         """Check that the folder may be written, and touch nothing yet."""
         self._out, self._settings, self.frames = out, json.loads(json.dumps(settings)), 0
+        self._alignment = alignment
         self._earlier = read_json(out.path / SUMMARY)
         if {"format_version", "complete", "frames"} <= self._earlier.keys():
             out.inherit(SUMMARY, (BOXES, VIDEO, CARRIES))
         out.check(SUMMARY, CARRIES, refuse_edits=False)
-        out.check(*[VIDEO] * video, BOXES)
+        out.check(*[VIDEO] * video, *[ALIGNMENT] * bool(alignment), BOXES)
         if not out.overwrite and (conflict := self._conflict()):
             raise self.refusal(conflict)
         self.is_draft = not out.overwrite and (out.path / BOXES).exists()
@@ -66,7 +70,8 @@ class RunFolder:
             self._out.remove(VIDEO)
             self._take_over()
 
-    def append(self, boxes: np.ndarray, scores: np.ndarray) -> None:
+    def append(self, boxes: np.ndarray, scores: np.ndarray, number: int) -> None:
+        """`number` is the first one's frame."""
         rows, passed = np.column_stack([boxes, scores]), False
         for row in rows if self.is_draft and not self.departed else ():
             if passed := (earlier := next(self._to_repeat, None)) is None:
@@ -76,7 +81,7 @@ class RunFolder:
                 break
         if passed and self._earlier.get("complete"):
             self._depart()
-        numbered = enumerate(rows.tolist(), (self._settings.get("start") or 0) + self.frames)
+        numbered = enumerate(rows.tolist(), number)
         text = "".join(SCORED_ROW % (number, *row) + "\n" for number, row in numbered)
         path = self._out.draft(BOXES) if self.is_draft else self._out.path / BOXES
         with writing(self._out.path / BOXES), path.open("a") as file:
@@ -114,6 +119,10 @@ class RunFolder:
             if self.is_draft:
                 self._out.remove(VIDEO)
             self._describe(False, {})
+        if self._alignment:
+            self._out.write(ALIGNMENT, _one_entry_a_line(self._alignment))
+        else:
+            self._out.remove(ALIGNMENT)
         self._to_repeat = iter(())  # closes the file
         self._out.move_in(BOXES)
         self._out.unseal(BOXES)
@@ -143,3 +152,8 @@ class RunFolder:
         if rows > 1 and not keeps_rows:
             return f"an unfinished run with other settings ({', '.join(changed)})"
         return None
+
+
+def _one_entry_a_line(alignment: Mapping[str, Any]) -> str:
+    lines = (f"  {json.dumps(name)}: {json.dumps(entry)}" for name, entry in alignment.items())
+    return "{\n" + ",\n".join(lines) + "\n}\n"

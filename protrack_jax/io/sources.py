@@ -1,79 +1,87 @@
-"""One modality's frames, from any kind of source."""
+"""One sensor's frames, from any kind of source."""
 
 import functools
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from protrack_jax import errors
 from protrack_jax.errors import InputError
-from protrack_jax.io import aedat4
-from protrack_jax.io.event_files import is_event_file
-from protrack_jax.io.frames import Stored, read_file
+from protrack_jax.io import aedat4, bags, timestamps
+from protrack_jax.io.channel import Channel, Read, as_read
+from protrack_jax.io.event_files import TEXT_SUFFIXES, is_event_file
+from protrack_jax.io.frames import read_file
 from protrack_jax.io.images import as_picture, frame_names, reading_arrays
-from protrack_jax.io.stream import Stream, is_stream
+from protrack_jax.io.pairing import with_times
 from protrack_jax.io.video import Video
 
 Location = str | os.PathLike[str]
 # A folder of images, a file, a camera or stream, or frames one by one as arrays or files.
-Source = Location | Iterable[np.ndarray | Location]
-Read = tuple[str | None, Callable[[], Stored]]  # a frame's file, if it has one, and its content
+Source = Location | Iterable[np.ndarray | Location | None]
 
 
-class Channel(NamedTuple):
-    label: str
-    reads: Iterator[Read]
-    length: int | None = None
-    video: Video | Stream | None = None  # its length is only what a header says
-    paths: Sequence[str] = ()
-    open_ended: bool = False  # it may outlast the colour frames
+def split_name(source: Location) -> tuple[Path, str | None]:
+    """PATH#NAME picks a topic or a stream, unless a file has that very name."""
+    path, mark, name = os.fspath(source).rpartition("#")
+    is_named = mark and not os.path.exists(source) and os.path.exists(path)  # noqa: PTH110
+    return (Path(path), name) if is_named else (Path(source), None)
 
 
 def open_source(modality: str, source: Source) -> Channel | Path:
     """Raw events come back as their path: only the frames' times make pictures of them."""
     if not isinstance(source, str | os.PathLike):
         length = len(source) if isinstance(source, Sized) else None
-        return Channel(modality, (_reader(item) for item in source), length)
-    if is_stream(source):
-        stream = Stream(str(source))
-        return Channel(f"{modality} ({stream.name})", as_reads(stream.frames()), video=stream)
-    path = Path(source)
-    label = f"{modality} ({path})"
-    if path.is_dir():
-        paths = [f"{path}{os.sep}{name}" for name in frame_names(path)]
-        return Channel(label, map(_reader, paths), len(paths), paths=paths)
+        is_held = isinstance(source, Sequence | np.ndarray)
+        return Channel(modality, lambda: map(_reader, source), length, is_rereadable=is_held)
+    path, name = split_name(source)
+    label = f"{modality} ({source})"
     if not path.exists():
         raise InputError(f"{label} does not exist; give a folder of images or a video file")
+    if bags.is_bag(path):
+        return bags.open_bag(path, modality, name)
+    if not (path.is_dir() or path.suffix.lower() == ".npy" or is_event_file(path)):
+        return Video(path, modality, name).channel(label)
+    if name is not None:
+        raise InputError(f"{path} has no topics or streams to choose from; drop #{name}")
+    if path.is_dir():
+        return open_files(label, [f"{path}{os.sep}{name}" for name in frame_names(path)])
+    if path.suffix.lower() in TEXT_SUFFIXES and timestamps.is_image_list(path):
+        return open_files(label, *timestamps.read_image_list(path))
     if modality == "color" and aedat4.is_aedat(path) and aedat4.stream(path, "frame"):
-        frames = aedat4.packets(path, "frame")
-        return Channel(label, as_reads(as_picture(frame["pixels"]) for frame in frames))
+        return Channel(label, functools.partial(_davis_frames, path))
     if is_event_file(path):
         if modality not in ("color", "event"):
             raise InputError(
-                f"{label} holds no frames; give a folder of images, a video or an N×H×W .npy file"
+                f"{label} holds no frames that protrack reads; "
+                "give a folder or a list of images, a video, a bag or an N×H×W .npy file"
             )
         return path
-    if path.suffix.lower() == ".npy":
-        length, height, width, *_ = np.load(path, mmap_mode="r").shape
-        errors.check_size(label, width, height)
-        reads = ((None, functools.partial(_layer, path, n)) for n in range(length))
-        return Channel(label, reads, length)
-    video = Video(path)
-    return Channel(label, as_reads(video.frames(modality)), video.stated_frames or None, video)
+    length, height, width, *_ = np.load(path, mmap_mode="r").shape
+    errors.check_size(label, width, height)
+    return Channel(label, functools.partial(_layers, path, length), length)
 
 
-def as_reads(images: Iterable[np.ndarray]) -> Iterator[Read]:
-    return ((None, functools.partial(np.asarray, image)) for image in images)
+def open_files(label: str, paths: Sequence[str], times: np.ndarray | None = None) -> Channel:
+    channel = Channel(label, lambda: map(_reader, paths), len(paths), paths=paths)
+    times = timestamps.times_in_names(paths) if times is None else times
+    return channel if times is None else with_times(channel, times)
 
 
-def _reader(item: np.ndarray | Location) -> Read:
+def _reader(item: np.ndarray | Location | None) -> Read | None:
     if isinstance(item, str | os.PathLike):
-        return os.fspath(item), functools.partial(read_file, os.fspath(item))
+        return Read(functools.partial(read_file, os.fspath(item)), file=os.fspath(item))
     # Copied now: a camera may refill its buffer while this frame waits in the queue.
-    return None, functools.partial(np.asarray, np.array(item))
+    return None if item is None else as_read(np.array(item))
+
+
+def _davis_frames(path: Path) -> Iterator[Read]:
+    return (as_read(as_picture(frame["pixels"])) for frame in aedat4.packets(path, "frame"))
+
+
+def _layers(path: Path, length: int) -> Iterator[Read]:
+    return (Read(functools.partial(_layer, path, index)) for index in range(length))
 
 
 def _layer(path: Path, index: int) -> np.ndarray:

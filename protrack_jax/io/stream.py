@@ -1,18 +1,25 @@
 """Cameras and network streams: frames that come once, as they happen."""
 
+import errno
 import re
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
+import av
 import cv2
 import numpy as np
 
 from protrack_jax.errors import InputError
+from protrack_jax.io.channel import Read, as_read
+from protrack_jax.io.video import Converter
 
 TIMEOUT_S = 10
 _ADDRESS = re.compile(r"[a-z][a-z0-9+]+://", re.IGNORECASE)
 _CAMERA = re.compile(r"(?:/dev/video)?(\d{1,2})")
+_GREY_16 = int.from_bytes(b"Y16 ", "little")
+_OPTIONS = {"analyzeduration": "100000"}  # microseconds; by default FFmpeg holds back five seconds
 
 
 def is_stream(source: object) -> bool:
@@ -34,36 +41,70 @@ def public_name(source: str) -> str:
 
 
 class Stream:
-    def __init__(self, source: str) -> None:
-        self.name = public_name(source)
-        self._camera = _CAMERA.fullmatch(source)
-        if self._camera:
-            self._capture = cv2.VideoCapture(int(self._camera[1]))
-        else:
-            waits = cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, cv2.CAP_PROP_READ_TIMEOUT_MSEC
-            timeouts = [number for wait in waits for number in (wait, TIMEOUT_S * 1000)]
-            self._capture = cv2.VideoCapture(source, cv2.CAP_FFMPEG, timeouts)
-        if not self._capture.isOpened():
-            remedy = "its address, its password and the network"
-            if self._camera:
-                remedy = "that it is plugged in and that no other program uses it"
-            raise InputError(f"cannot open {self.name}; check {remedy}")
-        self.fps = self._capture.get(cv2.CAP_PROP_FPS)
+    """Nothing is opened until its frames are asked for."""
 
-    def frames(self) -> Iterator[np.ndarray]:
-        """RGB frames, until the sender closes the stream."""
-        count, stalled = 0, False
+    def __init__(self, source: str, modality: str) -> None:
+        self.name, self._source, self._modality = public_name(source), source, modality
+        self.label = f"{modality} ({self.name})"
+        self.fps: float | None = None
+        self.can_wait = False  # it is a file on a server
+
+    def reads(self) -> Iterator[Read]:
+        """Each with the time of its arrival, until the sender closes the stream."""
+        camera, count = _CAMERA.fullmatch(self._source), 0
         try:
-            while True:
-                asked = time.monotonic()
-                image = self._capture.read()[1]
-                # To OpenCV a timeout is the stream's end, after the frames that it still holds.
-                stalled |= time.monotonic() - asked >= TIMEOUT_S
-                if image is None:
-                    break
+            for image in self._camera(int(camera[1])) if camera else self._address():
+                yield as_read(image, time.monotonic())
                 count += 1
-                yield cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
+            if count:
+                return
+        except (EOFError, av.FFmpegError):  # whose message would show the address
+            pass
+        raise InputError(f"{self.name} stopped after {count} frames; check the connection")
+
+    def _camera(self, number: int) -> Iterator[np.ndarray]:
+        capture = cv2.VideoCapture(number)
+        if not capture.isOpened():
+            raise self._closed("that it is plugged in and that no other program uses it")
+        try:
+            if self._modality in ("depth", "thermal"):
+                capture.set(cv2.CAP_PROP_FOURCC, _GREY_16)
+                if capture.get(cv2.CAP_PROP_FOURCC) == _GREY_16:
+                    capture.set(cv2.CAP_PROP_CONVERT_RGB, 0)
+            self.fps = float(capture.get(cv2.CAP_PROP_FPS))
+            while (image := capture.read()[1]) is not None:
+                yield cv2.cvtColor(image, cv2.COLOR_BGR2RGB) if image.ndim == 3 else image
         finally:
-            self._capture.release()
-        if self._camera or stalled or not count:
-            raise InputError(f"{self.name} stopped after {count} frames; check the connection")
+            capture.release()
+        raise EOFError  # a camera has no end
+
+    def _address(self) -> Iterator[np.ndarray]:
+        try:
+            container = av.open(self._source, container_options=_OPTIONS, timeout=TIMEOUT_S)
+            stream = container.streams.video[0]
+        except (av.FFmpegError, IndexError):
+            raise self._closed("its address, its password and the network") from None
+        self.fps, self.can_wait = float(stream.guessed_rate or 0), bool(container.duration)
+        convert, is_torn = Converter(self._modality), False
+        with container:
+            for packet in _packets(container, stream):
+                is_torn = packet.is_corrupt if packet.size else is_torn
+                try:
+                    frames = packet.decode()
+                except av.InvalidDataError:  # a network loses packets, and the next may be whole
+                    frames, is_torn = [], True
+                yield from map(convert, frames)
+        if is_torn:
+            raise EOFError
+
+    def _closed(self, remedy: str) -> InputError:
+        return InputError(f"cannot open {self.name}; check {remedy}")
+
+
+def _packets(container: Any, stream: Any) -> Iterator[Any]:
+    try:
+        yield from container.demux(stream)
+    except av.FFmpegError as error:
+        # Motion JPEG ends by closing the connection, which FFmpeg takes for a failure.
+        if (container.format.name, error.errno) != ("mpjpeg", errno.EIO):
+            raise

@@ -12,9 +12,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from protrack_jax.core import Tracker, Trusted
-from protrack_jax.core.readings import Array, Levels, intensity, measure
+from protrack_jax.core.readings import Array, Levels, has_reading, intensity, measure
 from protrack_jax.errors import InputError
 from protrack_jax.io.frames import AUXILIARY
+from protrack_jax.io.units import standard_depth
 from protrack_jax.prompts.names import COLORMAPS, DEFAULT_LAM
 
 Lam = float | Sequence[float] | np.ndarray | jax.Array
@@ -43,7 +44,8 @@ class FixedBlend(NamedTuple):
             return color
         for modality, weight in self.weights.items():
             dyed = dye(modality, pixels[modality], levels[modality], self.colormap)
-            blended += weight * (dyed - color)
+            known = has_reading(pixels[modality], levels[modality])
+            blended += jnp.where(known, weight, 0) * (dyed - color)
         # The authors truncate depth, by using Pillow before 13.1, and round events, by OpenCV.
         return jnp.floor(blended) if list(self.weights) == ["depth"] else jnp.round(blended)
 
@@ -116,10 +118,12 @@ def apply_prompt(
     event: Array | None = None,
     lam: Lam = DEFAULT_LAM,
     colormap: str = "jet",
+    depth_scale: float | None = None,
 ) -> jax.Array:
     """Prompt one whole frame, and return 8-bit RGB. Works under jit and vmap, also over `lam`.
 
     `color` is 8-bit H×W×3 RGB; the others are H×W or H×W×3 at the same size.
+    `depth_scale` is readings a metre; by default it is found as for a recording.
     """
     given = {"color": color, "depth": depth, "thermal": thermal, "event": event}
     images = {name: jnp.atleast_3d(image) for name, image in given.items() if image is not None}
@@ -131,6 +135,8 @@ def apply_prompt(
             )
     if color.dtype != np.uint8:
         raise InputError(f"color is {color.dtype}; convert it to uint8, from 0 to 255")
+    if depth is not None:
+        images["depth"] = standard_depth(images["depth"], depth_scale)
     prompt = make_blend(images, lam, colormap)
     levels = {name: measure(name, images[name]) for name in prompt.weights}
     blended = prompt.blend(images, levels).astype(jnp.uint8)

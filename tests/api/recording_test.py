@@ -80,12 +80,38 @@ class ApiTest(parameterized.TestCase):
         with self.assertRaisesRegex(InputError, "start"):
             live.update(self.images[0])
         live.start(self.images[0], self.truth[0], thermal=self.images[0])
-        with self.assertRaisesRegex(InputError, "thermal"):
-            live.update(self.images[1])
+        with self.assertRaisesRegex(InputError, "give the first frame every modality"):
+            live.update(self.images[1], depth=self.images[1])
+        with self.assertRaisesRegex(InputError, "another type of number"):
+            live.update(self.images[1], thermal=np.uint16(self.images[1]))
         with self.assertRaisesRegex(InputError, "is 96×32, and the first frame 96×64"):
             live.update(self.images[1, :32], thermal=self.images[1])
         seen = live.update({"color": self.images[1], "thermal": self.images[1]})
         np.testing.assert_allclose(seen.box, self.truth[1], atol=0.2)
+
+    @parameterized.parameters("depth", "thermal", "event")
+    def test_a_sensor_alone(self, sensor):
+        spot = self.images[..., 0]
+        images = {"depth": np.where(spot, 900, 8000), "thermal": spot + 29_000.0, "event": spot}
+        found = protrack_jax.track(box=self.truth[0], tracker="spot", **{sensor: images[sensor]})
+        np.testing.assert_allclose(found.boxes, self.truth, atol=0.2)
+        live = LiveTracker("spot")
+        live.start({sensor: images[sensor][0]}, self.truth[0])
+        np.testing.assert_allclose(live.update({sensor: images[sensor][1]}).box, found.boxes[1])
+
+    @parameterized.parameters({"lam": 1, "colormap": "gray"}, {"prompt": "adaptive"})
+    def test_a_sensor_that_comes_and_goes_compiles_nothing(self, **prompt):
+        thermal = [image if 5 <= n < 30 else None for n, image in enumerate(self.images)]
+        color = self.images * np.array([not 20 <= n < 30 for n in range(45)])[:, None, None, None]
+        found = self.track(color, thermal=thermal, **prompt)
+        np.testing.assert_allclose(found.boxes, self.truth, atol=0.5)
+        live = LiveTracker("spot", **prompt)
+        live.start(self.images[0], self.truth[0], thermal=self.images[0])
+        compiled = len(scan.scan_chunk._compiled)
+        seen = [live.update(self.images[1]), live.update(self.images[2], thermal=None)]
+        seen += [live.update(self.images[3], thermal=self.images[3, ..., 0])]
+        np.testing.assert_allclose([s.box for s in seen], self.truth[1:4], atol=0.5)
+        self.assertEqual(len(scan.scan_chunk._compiled), compiled)
 
     def test_memory_does_not_grow_with_length(self):
         def peak(frames):

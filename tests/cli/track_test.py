@@ -57,7 +57,9 @@ class TrackTest(parameterized.TestCase):
         self.images[10:13] = 0
         support.save_frames(self.root / "color", self.images)
         self.track("--video")
-        frames = np.array(list(Video(self.root / "out/video.mp4").frames("color")), int)
+        frames = np.array(
+            [read.fetch() for read in Video(self.root / "out/video.mp4").reads()], int
+        )
         green = (frames[..., 1] - frames[..., 0] > 100).any(axis=(1, 2))
         np.testing.assert_array_equal(green, [not 10 <= index < 13 for index in range(30)])
 
@@ -87,7 +89,15 @@ class TrackTest(parameterized.TestCase):
         ("--event notes.txt --fps 9", "holds no events"),
         ("--event notes.txt --fps 9 --event_size big", "346x260"),
         ("--event notes.txt --fps 9 --event_size 99999x99999", "over the limit"),
-        ("--depth depth", r"unequal.*\(color\) has 30.*\(depth\) has 29.*--frames 29"),
+        (
+            "--depth depth",
+            r"unequal.*\(color\) has 30.*\(depth\) has 29; name each file by its time",
+        ),
+        ("--depth_scale 5000", "is for a depth source"),
+        ("--depth color --depth_scale 0.001", "readings a metre"),
+        ("--depth color --align notes.txt", "notes.txt is not JSON"),
+        ("--depth color --align nowhere.json", "nowhere.json: No such file"),
+        ("--intrinsics 500,500,320", "no 4 finite numbers"),
         ("--box 5,5,0,0", "is empty"),
         ("--box -50,5,10,10", "outside the 96×64 frame"),
         ("--box 5,5,1e20,1e20", "times as large as the frame"),

@@ -45,8 +45,8 @@ class ResumeTest(parameterized.TestCase):
         """Leaves a state saved after 37 frames, and rows beyond it, the last one torn."""
         append = RunFolder.append
 
-        def failing(folder, boxes, scores):
-            append(folder, boxes, scores)
+        def failing(folder, boxes, scores, number):
+            append(folder, boxes, scores, number)
             if folder.frames > 50:
                 raise KeyboardInterrupt
 

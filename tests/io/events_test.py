@@ -1,6 +1,5 @@
 import contextlib
-import importlib.util
-import unittest
+import sys
 from pathlib import Path
 from unittest import mock
 
@@ -13,11 +12,12 @@ from protrack_jax import InputError
 from protrack_jax.io import event_files, rows
 from protrack_jax.io.box_files import read_boxes
 from protrack_jax.io.recording import Recording
+from protrack_jax.io.timestamps import read_times
 from tests import support
 from tests.benchmarks.downloads import FolderTest, write
 from tests.io.seeded import seeded
 
-needs_aedat = unittest.skipUnless(importlib.util.find_spec("aedat"), "needs the aedat extra")
+needs_aedat = support.needs("aedat")
 REAL = support.SHARED / "clips/raw_events"
 DAVIS = Path(__file__).with_name("spot.aedat4")  # these frames and events, by dv-processing
 
@@ -36,7 +36,10 @@ def text(events, row="{0:.6f} {1:.0f} {2:.0f} {3:.0f}\n"):
 
 
 def pictures(events, color=COLOR, **options):
-    return [m.images()["event"] for m in Recording({"color": color, "event": events}, **options)]
+    options.setdefault("align", "none")
+    return [
+        m.images().get("event") for m in Recording({"color": color, "event": events}, **options)
+    ]
 
 
 class EventsTest(FolderTest):
@@ -51,6 +54,8 @@ class EventsTest(FolderTest):
             "named_columns",
             "# x, y, polarity, timestamp [s]\n" + text(SIGNED, "{1}, {2}, {3}, {0}\n"),
         ),
+        ("x_y_p_t", text(EVENTS, "{1:.0f},{2:.0f},{3:.0f},{0}\n")),
+        ("x_y_t_p", text(SIGNED, "{1:.0f} {2:.0f} {0} {3:.0f}\n")),
         ("decimal_commas", "My events\n\n" + text(EVENTS, "{0};{1};{2};{3}\n").replace(".", ",")),
     )
     def test_text(self, content):
@@ -65,6 +70,8 @@ class EventsTest(FolderTest):
         np.save(self.tmp / "fields.npy", fields)
         np.savez(self.tmp / "one.npz", events=fields)
         np.savez_compressed(self.tmp / "four.npz", x=x, y=y, ts=t, polarity=p, other=[1])
+        np.savez_compressed(self.tmp / "rows.npz", np.ascontiguousarray(EVENTS))
+        np.savez_compressed(self.tmp / "columns.npz", np.asfortranarray(EVENTS))
         for path in self.tmp.iterdir():
             with mock.patch.object(event_files, "_BLOCK", 7):
                 np.testing.assert_array_equal(pictures(path, times=TIMES), PICTURES)
@@ -75,7 +82,7 @@ class EventsTest(FolderTest):
     def test_files_of_frame_times(self, row):
         header = "frame,timestamp [s],file\n" if row.startswith("{n}") else ""
         content = header + "".join(row.format(n=n, t=t) for n, t in enumerate(TIMES))
-        np.testing.assert_allclose(event_files.read_times(self.saved(content)), TIMES)
+        np.testing.assert_allclose(read_times(self.saved(content)), TIMES)
 
     @parameterized.parameters(
         't\n0\n0.04\n""\n0.12\n0.16\n0.2\n',
@@ -98,6 +105,74 @@ class EventsTest(FolderTest):
         events = self.saved(text(EVENTS * [2.5, 1, 1, 1]))
         np.testing.assert_array_equal(pictures(events, video), PICTURES[1:])
 
+    @parameterized.parameters(1, 1e3, 1e6, 1e9)
+    def test_the_recordings_length_tells_the_unit(self, per_second):
+        video = support.save_video(self.tmp / "color.mkv", COLOR[:5])
+        events = self.saved(text((EVENTS * [2.5 * per_second, 1, 1, 1]).round(6)))
+        with mock.patch.object(event_files, "_END_BYTES", 200):
+            np.testing.assert_array_equal(pictures(events, video), PICTURES[1:])
+
+    def test_a_unit_in_doubt_needs_its_flag(self):
+        events = self.saved(text((EVENTS * [1e6, 1, 1, 1]).round()))
+        with self.assertRaisesRegex(InputError, "in doubt.*--event_unit"):
+            pictures(events, [COLOR[0]] * 125, fps=25)
+        found = pictures(events, [COLOR[0]] * 125, fps=25, event_unit="us")
+        np.testing.assert_array_equal(found[:5], PICTURES[1:])
+
+    @parameterized.parameters(1, 1e6, 1e9)
+    def test_events_alone(self, per_second):
+        events = self.saved(text((EVENTS * [per_second, 1, 1, 1]).round(6)))
+        np.testing.assert_array_equal(pictures(events, None, fps=25), PICTURES[1:, :32, :27])
+
+    def test_frames_before_and_after_the_events_go_without(self):
+        found = pictures(self.saved(text(EVENTS[48:72])), times=TIMES)
+        self.assertEqual([n for n, picture in enumerate(found) if picture is None], [0, 1, 4, 5])
+        np.testing.assert_array_equal(found[3], PICTURES[3])
+
+    def test_files_named_by_time_share_the_events_clock(self):
+        for time, image in zip(TIMES, COLOR, strict=True):
+            support.save_frames(self.tmp / "color", [image], f"{1.7e9 + time:.6f}.png")
+        events = self.saved(text(EVENTS * [1e6, 1, 1, 1] + [1.7e15, 0, 0, 0]))
+        np.testing.assert_array_equal(pictures(events, self.tmp / "color"), PICTURES)
+
+    @support.needs("h5py")
+    def test_hdf5_as_dsec_has_it_on_a_sensor_smaller_than_colours(self):
+        import h5py
+        import hdf5plugin
+
+        rows = np.vstack([EVENTS, [0.19, 239, 179, 1]]) * [1e6, 1, 1, 1]
+        with h5py.File(self.tmp / "events.h5", "w") as file:
+            file["t_offset"] = 5 * 10**10
+            for name, column, kind in zip("txyp", rows.T, ("u4", "u2", "u2", "u1"), strict=True):
+                file.create_dataset(f"events/{name}", None, kind, column, **hdf5plugin.Blosc())
+        color = np.zeros((6, 360, 480), np.uint8)
+        found = pictures(self.tmp / "events.h5", color, times=TIMES * 1e6 + 5e10, align="none")
+        self.assertEqual(np.shape(found), (6, 180, 240))
+        np.testing.assert_array_equal(np.array(found)[:, :64, :96], PICTURES)
+
+    @support.needs("faery")
+    @parameterized.parameters(("raw", "evt2"), ("raw", "evt3"), ("dat", "dat2"))
+    def test_prophesee(self, suffix, version):
+        import faery
+
+        events = np.array([*map(tuple, (EVENTS * [1e6, 1, 1, 1]).round())], faery.EVENTS_DTYPE)
+        path = self.tmp / f"events.{suffix}"
+        faery.events_stream_from_array(events, (96, 64)).to_file(path, version=version)
+        np.testing.assert_array_equal(pictures(path, None, fps=25), PICTURES[1:])
+
+    @parameterized.parameters(
+        ("events.h5", "", "needs a decoder; pip install 'protrack-jax.hdf5.'"),
+        ("events.raw", "% evt 3.0", "needs a decoder; pip install 'protrack-jax.prophesee.'"),
+        ("events.bag", "", "needs a decoder; pip install 'protrack-jax.bags.'"),
+        ("events.raw", "pixels", "reads no other .raw files"),
+        ("events.aedat", "#!AER-DAT2.0", "is AEDAT 2, which protrack does not read"),
+        ("events.seq", "FFF", "a format that protrack does not read"),
+    )
+    def test_what_cannot_be_read_is_not_called_damaged(self, name, content, cause):
+        missing = dict.fromkeys(["h5py", "faery.extension", "rosbags.highlevel"])
+        with mock.patch.dict(sys.modules, missing), self.assertRaisesRegex(InputError, cause):
+            pictures(self.saved(content, name), fps=25)
+
     def test_a_sensor_of_another_size(self):
         found = pictures(self.saved(text(EVENTS)), times=TIMES, event_size=(48, 32), start=2)
         np.testing.assert_array_equal(found, PICTURES[2:, :32, :48])
@@ -109,11 +184,10 @@ class EventsTest(FolderTest):
         (text(EVENTS) + "0.19 nan 3 1", TIMES, "event 121 .*finite"),
         (text(EVENTS) + "0.19 96 3 1", TIMES, "event 121 .*outside 96×64.*--event_size"),
         (text(EVENTS) + "0.01 5 3 1", TIMES, "event 121 .*sort"),
-        (text(EVENTS[:, [1, 2, 3, 0]], "{} {} {} {}\n"), TIMES * 1e6, "order the columns"),
-        (text(EVENTS[:72]), TIMES, "ended before frame 4.*--frames 4"),
-        (text(EVENTS), TIMES * 1e6, "ended before frame 2.*unit"),
+        (text(EVENTS[:, [3, 1, 2, 0]], "{} {} {} {}\n"), TIMES, "order the columns"),
+        (text(EVENTS), TIMES * 1e6, "before the second frame.*unit"),
         (text(EVENTS * [1e6, 1, 1, 1]), TIMES, "whole times.*unit"),
-        (text(EVENTS + np.eye(4)[0]), TIMES, "begins at 1.02, after frame 1"),
+        (text(EVENTS + np.eye(4)[0]), TIMES, "begins at 1.02, after the last frame"),
         (text(EVENTS), TIMES[:5], "unequal.*has 6.*frame times, has 5"),
         (text(EVENTS), TIMES[::-1], "frame 1 .*later time"),
     )

@@ -16,7 +16,8 @@ from hypothesis import strategies as st
 import protrack_jax
 from protrack_jax import InputError, errors
 from protrack_jax.core.frame import make_frame
-from protrack_jax.io.images import decode_image, frame_names
+from protrack_jax.io.images import as_picture, decode_image, frame_names
+from protrack_jax.io.overlay import VideoWriter
 from protrack_jax.io.recording import Recording
 from protrack_jax.io.stream import public_name
 from protrack_jax.prompts.paper import make_blend
@@ -38,7 +39,7 @@ def encoded(suffix, image):
 
 
 def read(source, modality="color", **options):
-    return [m.images()[modality] for m in Recording({"color": source, modality: source}, **options)]
+    return [m.images()[modality] for m in Recording({modality: source}, **options)]
 
 
 class Folder(parameterized.TestCase):
@@ -136,11 +137,10 @@ class FoldersTest(Folder):
 
 
 class ReadingsTest(Folder):
-    def dyed(self, modality, source):
+    def dyed(self, modality, source, **options):
         prompt = make_blend([modality], 1)
-        frame = make_frame(
-            next(iter(Recording({"color": [COLOR], modality: source}))).images(), prompt
-        )
+        *_, last = Recording({modality: source}, **options)
+        frame = make_frame(last.images(), prompt, last.rig)
         return np.reshape(prompt.blend(frame.pixels, frame.levels), COLOR.shape)
 
     @parameterized.named_parameters(
@@ -169,6 +169,38 @@ class ReadingsTest(Folder):
         dyed = self.dyed(modality, [np.full((48, 64), value)])
         np.testing.assert_array_equal(dyed, np.broadcast_to(JET[LEVELS == 0][0], dyed.shape))
 
+    @parameterized.parameters((5000, 5 * MILLIMETRES), (100, MILLIMETRES / 10))
+    def test_a_given_depth_scale(self, scale, stored):
+        np.testing.assert_array_equal(self.dyed("depth", [stored], depth_scale=scale), JET)
+
+    def test_the_unit_is_decided_once_by_the_first_frame_with_readings(self):
+        glare = np.float32(np.where(LEVELS < 128, 10, MILLIMETRES))  # alone, it would be metres
+        recording = Recording({"depth": iter([0 * glare, *[np.float32(MILLIMETRES)] * 20, glare])})
+        *_, last = recording
+        metres = last.rig.fit(last.images())[1]["depth"].pixels[..., 0]
+        np.testing.assert_allclose(metres, glare / 1000)
+
+    def test_a_far_scene_is_not_capped_unless_it_is_a_benchmarks(self):
+        far, prompt = MILLIMETRES + 7000, make_blend(["depth"], 1)
+        np.testing.assert_array_equal(self.dyed("depth", [far]), JET)
+        self.assertEqual(
+            make_frame({"color": COLOR, "depth": far}, prompt).levels["depth"][1], 5000
+        )
+
+    @parameterized.named_parameters(
+        ("hot_spot", np.s_[4:16, 4:16], 60_000),
+        ("dead_pixel", np.s_[0, 0], 0),
+        ("telemetry", np.s_[-4:], RNG.integers(0, 2**16, (4, 64))),
+    )
+    def test_wild_readings_leave_the_scene_half_of_the_range(self, place, wild):
+        heat = 29_000 + LEVELS.astype(np.uint16)
+        heat[place] = wild
+        [moment] = Recording({"thermal": [heat]})
+        frame = make_frame(moment.images(), make_blend(["thermal"]), moment.rig)
+        self.assertLessEqual(frame.levels["thermal"].high - frame.levels["thermal"].low, 2 * 255)
+        for picture in (frame.pixels["color"][:, 0].reshape(heat.shape), as_picture(heat)):
+            self.assertGreater(picture[20:40].std(), 0.49 * LEVELS.std())
+
     def test_a_black_recording_gives_finite_boxes(self):
         track = protrack_jax.track([0 * COLOR] * 3, (10, 10, 12, 12), tracker="kcf")
         self.assertTrue(np.isfinite(np.column_stack(track)).all())
@@ -191,6 +223,50 @@ class VideoTest(Folder):
         writer.write(MILLIMETRES)
         writer.release()
         np.testing.assert_array_equal(read(path, "depth"), [MILLIMETRES])
+
+    @parameterized.parameters("ffv1", "png")  # little-endian and big-endian
+    def test_one_of_several_streams(self, codec):
+        streams = {"COLOR": [COLOR], "DEPTH": [MILLIMETRES], "IR": [MILLIMETRES + 1]}
+        path = support.encode_video(self.tmp / "kinect.nut", streams, codec)
+        np.testing.assert_array_equal(read(path), [COLOR])
+        np.testing.assert_array_equal(read(path, "depth"), [MILLIMETRES])
+        for name in ("IR", "2"):
+            np.testing.assert_array_equal(read(f"{path}#{name}", "thermal"), [MILLIMETRES + 1])
+        with self.assertRaisesRegex(InputError, "nothing named UV.*#COLOR, #DEPTH, #IR"):
+            read(f"{path}#UV")
+
+    def test_streams_that_are_alike_are_listed(self):
+        path = support.encode_video(self.tmp / "two.mkv", {"left": [COLOR], "right": [COLOR]})
+        with self.assertRaisesRegex(InputError, "several that could be color.*#left, #right"):
+            read(path)
+
+    def test_longer_sound_is_no_damage(self):
+        path = support.encode_video(self.tmp / "clip.mkv", {"": [COLOR] * 10}, sound_s=2)
+        self.assertLen(list(Recording({"color": path, "thermal": [LEVELS] * 10})), 10)
+
+    def test_frames_that_an_edit_list_hides_are_no_damage(self):
+        frames = {(n - 12) / 30: np.full_like(COLOR, 8 * n) for n in range(30)}
+        path = support.encode_video(self.tmp / "trimmed.mp4", {"": frames}, "libx264")
+        np.testing.assert_allclose(np.mean(read(path), (1, 2, 3)), range(96, 240, 8), atol=3)
+
+    def test_damage_in_the_middle(self):
+        images = RNG.integers(0, 256, (20, 48, 64, 3), np.uint8)
+        path = support.encode_video(self.tmp / "clip.mp4", {"": images}, "mpeg4")
+        data = bytearray(path.read_bytes())
+        data[len(data) // 2 : len(data) // 2 + 200] = bytes(200)
+        path.write_bytes(data)
+        with self.assertRaisesRegex(InputError, r"damaged or cut short after \d+ frames"):
+            read(path)
+
+    @parameterized.parameters((119.667, 47, 63), (0.2, 2, 2), (30_000, 48, 64))
+    def test_what_we_write_is_h264_at_any_rate_and_size(self, fps, height, width):
+        writer = VideoWriter(path := self.tmp / "video.mp4", fps)
+        for number in range(5):
+            writer.write(np.full((height, width, 3), (200, 40, 90), np.uint8), number)
+        self.assertTrue(writer.close())
+        self.assertIn(b"avc1", path.read_bytes()[:1000])  # its index leads, for a browser
+        np.testing.assert_allclose(np.mean(read(path), (1, 2)), [(200, 40, 90)] * 5, atol=4)
+        self.assertAlmostEqual(Recording({"color": path}).fps, min(fps, 1000), 2)
 
     @parameterized.parameters((1, 0, 1), (2, -1, 0), (3, 0, -1))
     def test_rotation_metadata_is_followed(self, clockwise_turns, cosine, sine):

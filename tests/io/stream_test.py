@@ -1,10 +1,12 @@
 import http.server
+import itertools
 import json
 import os
 import signal
 import subprocess
 import sys
 import threading
+import time
 from unittest import mock
 
 import cv2
@@ -13,9 +15,14 @@ from absl.testing import parameterized
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import protrack_jax
+from protrack_jax.api import stream as following
 from protrack_jax.cli.main import main
+from protrack_jax.engine import scan
 from protrack_jax.errors import InputError
-from protrack_jax.io import stream
+from protrack_jax.io import newest, stream
+from protrack_jax.io.channel import as_read
+from tests import support
 from tests.support import moving_spot, temporary_folder
 
 IMAGES, TRUTH = moving_spot(40)
@@ -34,6 +41,8 @@ class Camera(http.server.BaseHTTPRequestHandler):
             data = cv2.imencode(".jpg", image)[1].tobytes()
             head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(data)}\r\n\r\n"
             self.wfile.write(head.encode() + data + b"\r\n")
+        if "torn" in self.path:
+            self.wfile.write(head.encode() + data[:-100])
         if "stall" in self.path:
             self.server.done.wait(60)
 
@@ -76,35 +85,88 @@ class StreamTest(parameterized.TestCase):
         self.assertIn(f"cannot open http://{self.host}", track("missing").stderr)
         self.assertEqual(track("secret").returncode, 0)
         rows = np.loadtxt(self.out / "boxes.csv", delimiter=",", skiprows=1)
-        np.testing.assert_allclose(rows[:, 1:5], TRUTH, atol=1.5)
+        np.testing.assert_allclose(rows[:, 1:5], TRUTH[rows[:, 0].astype(int)], atol=1.5)
+        self.assertEqual(len(rows) + self.summary()["skipped"], len(TRUTH))
         self.assertEqual(self.summary()["sources"], {"color": f"http://{self.host}"})
         self.assertNotIn("secret", str(self.summary()))
 
     def test_a_stalled_stream_is_an_error_that_keeps_its_rows(self):
+        self.enter_context(mock.patch.object(newest, "PATIENCE_S", np.inf))
         with mock.patch.object(stream, "TIMEOUT_S", 1):
             self.assertEqual(main(self.words(f"http://{self.host}/stall")), 1)
         self.assertRegex(self.summary()["error"], "stopped after")
         self.assertEqual((self.summary()["complete"], self.summary()["frames"]), (False, 40))
 
+    def test_a_stream_that_breaks_off_within_a_frame_is_not_complete(self):
+        self.assertEqual(main(self.words(f"http://{self.host}/torn")), 1)
+        self.assertRegex(self.summary()["error"], "stopped after")
+
+    def test_stale_frames_are_skipped_and_recorded(self):
+        def reads(_):
+            for number, image in enumerate(IMAGES[:12]):
+                yield as_read(image, 0.1 * number)  # they all come at once, and bear these times
+            has_ended.set()
+
+        def follow(*arguments, follow=following.follow):
+            has_ended.wait()
+            return follow(*arguments)
+
+        has_ended = threading.Event()
+        self.enter_context(mock.patch.object(stream.Stream, "reads", reads))
+        self.enter_context(mock.patch.object(following, "follow", follow))
+        self.assertEqual(main([*self.words("1"), "--video"]), 0)
+        rows = np.loadtxt(self.out / "boxes.csv", delimiter=",", skiprows=1)
+        self.assertEqual((rows[:, 0].tolist(), self.summary()["skipped"]), ([0, 11], 10))
+        has_ended.clear()
+        found = protrack_jax.track("1", TRUTH[0], tracker="kcf")
+        np.testing.assert_allclose(found.boxes[[0, 11]], rows[:, 1:5], atol=1e-3)
+        self.assertTrue(np.isnan(found.boxes[1:11]).all() and not found.present[1:11].any())
+
+    def test_nothing_is_compiled_once_the_source_is_open(self):
+        def reads(_):
+            compiled.append(len(scan.scan_chunk._compiled))
+            yield from (as_read(np.zeros((720, 1280, 3), np.uint8), 0) for _ in range(2))
+
+        compiled = []
+        with mock.patch.object(stream.Stream, "reads", reads), support.spot_by_name():
+            protrack_jax.track("1", TRUTH[0], tracker="spot")
+        self.assertEqual(compiled, [len(scan.scan_chunk._compiled)])
+
+    def test_a_16_bit_camera_stays_16_bit(self):
+        settings, counts = {}, np.full((4, 4), 29_000, np.uint16)
+        with mock.patch.object(cv2, "VideoCapture") as capture:
+            capture().set, capture().get = settings.__setitem__, lambda key: settings.get(key, 0)
+            capture().read.return_value = True, counts
+            np.testing.assert_array_equal(next(stream.Stream("1", "thermal").reads())[0](), counts)
+        y16 = cv2.VideoWriter.fourcc(*"Y16 ")
+        self.assertEqual(settings, {cv2.CAP_PROP_FOURCC: y16, cv2.CAP_PROP_CONVERT_RGB: 0})
+
     def test_ctrl_c_ends_a_cameras_recording_which_a_rerun_does_not_replace(self):
         def reads():
-            for index, image in enumerate(IMAGES):
+            for index in itertools.count():
+                while index == 9 and len(rows.read_text().split() if rows.exists() else ()) < 10:
+                    time.sleep(0.01)
                 if index == 9:
                     signal.raise_signal(signal.SIGINT)
-                yield True, image
+                time.sleep(0.001)
+                yield True, IMAGES[index % len(IMAGES)]
+
+        rows = self.out / "boxes.csv"
+        self.enter_context(mock.patch.object(newest, "PATIENCE_S", np.inf))
 
         with mock.patch.object(cv2, "VideoCapture") as capture:
             capture.return_value.read.side_effect = reads()
             self.assertEqual(main(self.words("1")), 0)
             capture.assert_called_once_with(1)
             self.assertEqual(main(self.words("/dev/video1")), 1)
-        self.assertEqual((self.summary()["complete"], self.summary()["frames"]), (True, 10))
+        self.assertTrue(self.summary()["complete"])
+        self.assertBetween(self.summary()["frames"], 9, 11)
 
     def test_a_missing_camera_is_named(self):
         with mock.patch.object(cv2, "VideoCapture") as capture:
             capture.return_value.isOpened.return_value = False
             with self.assertRaisesRegex(InputError, "cannot open camera 7"):
-                stream.Stream("7")
+                next(stream.Stream("7", "color").reads())
 
     @settings(max_examples=200, derandomize=True, database=None)
     @given(

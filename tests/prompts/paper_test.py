@@ -48,6 +48,11 @@ class PromptTest(parameterized.TestCase):
         metres = np.where(holed > 0, holed / 1000, np.nan).astype(np.float32)
         self.assert_same(apply_prompt(COLOR, depth=metres), apply_prompt(COLOR, depth=holed), 0.999)
 
+    def test_depth_in_other_units(self):
+        expected = apply_prompt(COLOR, depth=DEPTH)
+        self.assert_same(jax.jit(apply_prompt)(COLOR, depth=np.float32(DEPTH)), expected, 0.999)
+        self.assert_same(apply_prompt(COLOR, depth=5 * DEPTH, depth_scale=5000), expected, 0.999)
+
     @parameterized.product(hole=[2.0, np.nan, np.inf, -np.inf], traced=[False, True])
     def test_levels_pass_over_holes_which_in_depth_count_as_0(self, hole, traced):
         image = np.float32([[1.5, hole, 3]])[..., None]

@@ -61,7 +61,7 @@ class AdaptivePrompt(Wrapper):
         region, readings = _surroundings(frame, box, jnp.int32(0))
         stretched = _blend(frame, readings, dict.fromkeys(frame.pixels, jnp.float32(1)))
         alone = _each_alone(frame._replace(prompt=stretched))
-        witnesses = {name: Witness.start(seen, box) for name, seen in alone.items()}
+        witnesses = {name: _new_witness(name, seen, box) for name, seen in alone.items()}
         return Memory(
             witnesses, jnp.int32(0), region, readings, dict.fromkeys(readings, jnp.int32(0))
         )
@@ -83,9 +83,23 @@ class AdaptivePrompt(Wrapper):
             # Colour is judged also without the target, as it may have gone with the light.
             heard = jnp.bool(True) if name == "color" else present & (repeats[name] == 0)
             before = own.witnesses[name]
-            witnesses[name] = control.select(heard, before.after(seen, box), before)
+            after = before.after(seen, box)
+            if name != "color":  # a sensor that starts late is met on its first frame
+                heard &= frame.levels[name].present
+                after = control.select(before.frames > 0, after, _new_witness(name, seen, box))
+            witnesses[name] = control.select(heard, after, before)
         absent = jnp.where(present, 0, own.absent + 1)
         return Memory(witnesses, absent, *_surroundings(frame, box, absent), repeats)
+
+
+def _new_witness(name: str, frame: Frame, box: Box) -> Witness:
+    """It has seen no frames, if this one lacks its sensor."""
+    witness = Witness.start(frame, box)
+    return witness._replace(frames=witness.frames * _is_present(name, frame))
+
+
+def _is_present(name: str, frame: Frame) -> Any:
+    return name == "color" or frame.levels[name].present
 
 
 def _surroundings(frame: Frame, box: Box, absent: jax.Array) -> tuple[Box, dict[str, jax.Array]]:
@@ -104,6 +118,7 @@ def _compare(own: Memory, frame: Frame) -> tuple[dict[str, jax.Array], dict[str,
 def _blend(
     frame: Frame, readings: dict[str, jax.Array], trust: dict[str, jax.Array]
 ) -> AdaptiveBlend:
+    trust = {name: value * _is_present(name, frame) for name, value in trust.items()}
     best = jnp.stack(list(trust.values())).max()
     trust = {name: value * (value > USABLE * best) for name, value in trust.items()}
     shares = {n: trust[n] ** 2 / (trust[n] ** 2 + trust["color"] ** 2 + 1e-9) for n in readings}

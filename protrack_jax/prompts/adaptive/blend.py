@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from protrack_jax.core import Trusted
-from protrack_jax.core.readings import Array, Levels, intensity
+from protrack_jax.core.readings import Array, Levels, has_reading, intensity
 from protrack_jax.prompts.paper import FixedBlend
 
 HEADROOM = 18  # grey levels left beyond each end of the range that is stretched
@@ -23,6 +23,7 @@ class AdaptiveBlend(NamedTuple):
     def blend(self, pixels: Mapping[str, Array], levels: Mapping[str, Levels]) -> jax.Array:
         prompted = blended = self.paper.blend(pixels, {**levels, **self.dye_levels})
         for name, weight in self.greys.items():
+            weight = jnp.where(has_reading(pixels[name], levels[name]), weight, 0)
             blended += weight * (self._alone(name, pixels[name], levels[name]) - prompted)
         return jnp.round(blended)
 

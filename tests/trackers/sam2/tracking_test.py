@@ -77,7 +77,7 @@ class TrackingTest(parameterized.TestCase):
         rows = np.loadtxt(out / "boxes.csv", delimiter=",", skiprows=1)
         truth = np.loadtxt(out / "synthetic-depth-0/groundtruth.txt", delimiter=",")
         self.assertGreater(np.nanmean(boxes.iou(rows[:, 1:5], truth)), 0.6)
-        self.assertLen(list(Video(out / "video.mp4").frames("color")), len(truth))
+        self.assertLen(list(Video(out / "video.mp4").reads()), len(truth))
         self.assertTrue(json.loads((out / "run.json").read_text())["complete"])
 
     def test_after_a_cut_to_another_scene_the_target_is_absent(self):

@@ -1,0 +1,85 @@
+"""Keeping up with a live source: a thread takes its frames as they come, and drops stale ones."""
+
+import collections
+import itertools
+import threading
+from collections.abc import Iterator
+from typing import Self
+
+from protrack_jax.io.channel import Read
+from protrack_jax.io.stream import Stream
+
+PATIENCE_S = 0.15  # for which a frame may wait, so that a burst or a slow step loses none
+NEAR_S = 0.25  # between the arrivals of two sensors' frames of one moment
+
+
+class Newest:
+    """Returns once frame `start` has come. It reads no further than frame `stop` − 1."""
+
+    def __init__(self, stream: Stream, start: int = 0, stop: int | None = None) -> None:
+        self._stream, self._change = stream, threading.Condition()
+        self._frames = itertools.islice(enumerate(stream.reads()), start, stop)
+        self._first = list(itertools.islice(self._frames, 1))
+        self._waiting = collections.deque(self._first)
+        self._error: Exception | None = None
+        self._has_ended = self._is_closed = False
+        self._thread = threading.Thread(target=self._drain, name="protrack-live", daemon=True)
+        self._thread.start()
+
+    def __iter__(self) -> Iterator[tuple[int, Read]]:
+        """Frames and their numbers: each in turn or, once one has gone stale, the newest."""
+        for number, read in self._first:
+            yield number, read
+            while taken := self._after(number):
+                yield taken
+                number = taken[0]
+
+    def at(self, time: float) -> Read | None:
+        """The frame that arrived nearest to that time."""
+        if self._error:
+            raise self._error
+        with self._change:
+            near = [read for _, read in self._waiting if abs(read.time - time) < NEAR_S]
+        return min(near, key=lambda read: abs(read.time - time), default=None)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._change:
+            self._is_closed = True
+            self._change.notify_all()
+        self._thread.join(1)  # the interpreter must not exit under a running decoder
+
+    def _after(self, number: int) -> tuple[int, Read] | None:
+        with self._change:
+            self._change.wait_for(lambda: self._waiting[-1][0] > number or self._has_ended)
+            while len(self._waiting) > 1 and self._waiting[0][0] <= number:
+                self._waiting.popleft()
+            self._change.notify_all()
+            if (oldest := self._waiting[0])[0] > number:
+                return oldest if oldest[0] == number + 1 else self._waiting[-1]
+        if self._error:
+            raise self._error
+        return None
+
+    def _drain(self) -> None:
+        try:
+            for number, read in self._frames:
+                with self._change:
+                    self._waiting.append((number, read))
+                    self._change.notify_all()
+                    if self._stream.can_wait:
+                        self._change.wait_for(lambda: len(self._waiting) < 3 or self._is_closed)
+                    else:
+                        while self._waiting[0][1].time < read.time - PATIENCE_S:
+                            self._waiting.popleft()
+                if self._is_closed:
+                    return
+        except Exception as error:  # it is raised to the tracker, after the frames before it
+            self._error = error
+        finally:
+            del self._frames  # which lets go of the camera
+            with self._change:
+                self._has_ended = True
+                self._change.notify_all()
