@@ -79,6 +79,7 @@ def track_into(
             chunks = carries.saving(map(writer.fit_to_save, scanned), recording.expected_frames)
         folder.begin(resuming=bool(saved))
         fps = writer.write_run(rows, chunks)
+    recording.warn_of_gaps()
     return f"{folder.frames} frames at {fps:.1f} a second: {saving.out.path / BOXES}"
 
 

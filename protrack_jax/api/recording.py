@@ -111,6 +111,7 @@ def track(
         incomplete = IncompleteTrack(str(error))
         incomplete.track = Track(np.concatenate(boxes), np.concatenate(scores))
         raise incomplete from error
+    recording.warn_of_gaps()
     return Track(np.concatenate(boxes), np.concatenate(scores))
 
 

@@ -27,12 +27,13 @@ class Newest:
         self._thread.start()
 
     def __iter__(self) -> Iterator[tuple[int, Read]]:
-        """Frames and their numbers: each in turn or, once one has gone stale, the newest."""
+        """Frames and their numbers: each in turn or, from when one goes stale, the newest."""
         for number, read in self._first:
             yield number, read
-            while taken := self._after(number):
+            is_behind = False
+            while taken := self._after(number, is_behind):
                 yield taken
-                number = taken[0]
+                number, is_behind = taken[0], taken[0] > number + 1
 
     def at(self, time: float) -> Read | None:
         """The frame that arrived nearest to that time."""
@@ -51,14 +52,14 @@ class Newest:
             self._change.notify_all()
         self._thread.join(1)  # the interpreter must not exit under a running decoder
 
-    def _after(self, number: int) -> tuple[int, Read] | None:
+    def _after(self, number: int, is_behind: bool) -> tuple[int, Read] | None:
         with self._change:
             self._change.wait_for(lambda: self._waiting[-1][0] > number or self._has_ended)
             while len(self._waiting) > 1 and self._waiting[0][0] <= number:
                 self._waiting.popleft()
             self._change.notify_all()
             if (oldest := self._waiting[0])[0] > number:
-                return oldest if oldest[0] == number + 1 else self._waiting[-1]
+                return oldest if oldest[0] == number + 1 and not is_behind else self._waiting[-1]
         if self._error:
             raise self._error
         return None

@@ -57,6 +57,7 @@ class Recording:
         self.modalities = tuple({"color": None, **self._sources})  # colour may be another's picture
         self.is_live = any(map(is_stream, self._sources.values()))
         self.lacking = collections.Counter[str]()  # frames that a sensor had none for
+        self._count = 0
         self.skipped = 0  # live frames that a newer one overtook
 
         self._events, stop = (
@@ -120,8 +121,21 @@ class Recording:
         if isinstance(self._in_step, Streams):
             self._moments.close()
 
+    def warn_of_gaps(self) -> None:
+        """Say what was missing, once it has been read."""
+        warn = logging.getLogger(__name__).warning
+        for name, frames in self.lacking.items():
+            warn(
+                "%d of %d frames were tracked without %s: it had none near.",
+                frames,
+                self._count,
+                name,
+            )
+        if self.skipped:
+            warn("%d frames were skipped, to keep up with %s.", self.skipped, self._in_step.label)
+
     def __iter__(self) -> Iterator[Moment]:
-        rig, count = self.rig, 0
+        rig = self.rig
         held = (self._held.popleft() for _ in range(len(self._held)))
         for count, moment in enumerate(itertools.chain([self.first], held, self._moments), 1):
             if isinstance(moment, Exception):
@@ -129,17 +143,10 @@ class Recording:
             if not self.is_live:
                 errors.check_length(self._in_step.label, count)
             self.lacking.update(name for name in self.sensors if name not in moment.names)
-            self.skipped = moment.number + 1 - self.start - count
+            self._count, self.skipped = count, moment.number + 1 - self.start - count
             yield moment._replace(rig=rig)
             if self._stopped:
                 break
-        warn = logging.getLogger(__name__).warning
-        for name, frames in self.lacking.items():
-            warn(
-                "%d of %d frames were tracked without %s, which had none near.", frames, count, name
-            )
-        if self.skipped:
-            warn("%d frames were skipped, to keep up with %s.", self.skipped, self._in_step.label)
 
     def _look_ahead(self) -> Iterator[Moment]:
         """The moments once more, without using them up."""

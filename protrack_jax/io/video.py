@@ -58,7 +58,8 @@ class Video:
             stream.cctx.thread_type = "AUTO"
             try:
                 for frame in self._frames(container, stream):
-                    stamp = frame.best_effort_timestamp  # AVI has no times for reordered frames
+                    is_untimed = container.format.name == "avi" and stream.cctx.has_b_frames
+                    stamp = None if is_untimed else frame.best_effort_timestamp
                     time = count / self.fps if stamp is None else float(stamp * stream.time_base)
                     yield as_read(convert(frame), time - self._origin)
                     count += 1

@@ -45,7 +45,7 @@ class FixedBlend(NamedTuple):
         for modality, weight in self.weights.items():
             dyed = dye(modality, pixels[modality], levels[modality], self.colormap)
             known = has_reading(pixels[modality], levels[modality])
-            blended += jnp.where(known, weight, 0) * (dyed - color)
+            blended = jnp.where(known, blended + weight * (dyed - color), blended)
         # The authors truncate depth, by using Pillow before 13.1, and round events, by OpenCV.
         return jnp.floor(blended) if list(self.weights) == ["depth"] else jnp.round(blended)
 

@@ -17,7 +17,9 @@ def numbered(count):
 
 def partners(color, thermal, **options):
     moments = Recording({"color": color, "thermal": thermal}, **options)
-    return [m.images()["thermal"].max() if "thermal" in m.names else None for m in moments]
+    found = [m.images()["thermal"].max() if "thermal" in m.names else None for m in moments]
+    moments.warn_of_gaps()
+    return found
 
 
 def nearest(times, others, within=np.inf):
