@@ -7,6 +7,7 @@ import numpy as np
 
 from protrack_jax.core import Blend, Frame, Params, Tracker
 from protrack_jax.core.frame import make_frame
+from protrack_jax.core.tracker import host_states
 from protrack_jax.engine import live
 from protrack_jax.engine.canvas import CANVASES, pad_frame
 from protrack_jax.engine.feeding import decode
@@ -21,6 +22,8 @@ LIVE_CANVAS = CANVASES[2]
 
 def rehearse(tracker: Tracker, params: Params, recording: Recording, blend: Blend) -> None:
     """Compile before the source is opened, for the kinds of pixel that it most likely has."""
+    if host_states(params):  # an outside tracker's own code would be run on a blank
+        return
     picture, readings = np.zeros((64, 64, 3), np.uint8), np.zeros((64, 64), np.uint16)
     images = {name: readings if name == "depth" else picture for name in recording.sensors}
     frame = make_frame(images, blend, Rig(recording.sensors[0]))

@@ -14,7 +14,7 @@ from protrack_jax.errors import InputError
 from protrack_jax.io import aedat4, extras
 from protrack_jax.io.alignment import Size
 from protrack_jax.io.images import reading_arrays
-from protrack_jax.io.rows import Form, open_text, row_blocks
+from protrack_jax.io.rows import Form, open_text, parse_rows, row_blocks
 from protrack_jax.io.timestamps import TIME_NAMES
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -60,17 +60,25 @@ def event_blocks(path: Path) -> Iterator[np.ndarray]:
 
 def last_time(path: Path) -> float:
     """Without a pass over the file, where its format allows."""
-    if path.suffix.lower() in _HDF5:
-        return next(_hdf5_blocks(path, only_last=True))[0, 0]
-    if path.suffix.lower() not in TEXT_SUFFIXES or path.stat().st_size < 2 * _END_BYTES:
-        return collections.deque(event_blocks(path), 1)[0][:, 0].max()
+    suffix = path.suffix.lower()
+    if suffix in _HDF5:
+        rows = next(_hdf5_blocks(path, only_last=True))
+    elif suffix == ".npy":
+        rows = _as_rows(np.load(path, mmap_mode="r")[-_BLOCK:], path)
+    elif suffix in TEXT_SUFFIXES and path.stat().st_size > 2 * _END_BYTES:
+        rows = _ends_of_text(path)
+    else:
+        [rows] = collections.deque(event_blocks(path), 1)
+    return rows[:, _column_order(rows)[0]].max()
+
+
+def _ends_of_text(path: Path) -> np.ndarray:
     with open_text(path) as file:
         head = file.readlines(_END_BYTES)  # for its header
     with path.open("rb") as file:
         file.seek(-_END_BYTES, 2)
         tail = file.read().decode(errors="replace").splitlines()[1:-1]  # either end may be torn
-    [rows] = row_blocks(head + tail, f"the end of {path}", _TEXT)
-    return rows[:, _column_order(rows)[0]].max()
+    return parse_rows(head + tail, f"the two ends of {path}", _TEXT)
 
 
 def _stored_blocks(path: Path) -> Iterator[np.ndarray]:
@@ -128,7 +136,8 @@ def _hdf5_blocks(path: Path, only_last: bool = False) -> Iterator[np.ndarray]:
         arrays = [stored] if is_table else [stored[name] for name in _field_names(stored, path)]
         _check_lengths([len(array) for array in arrays], path)
         offset = np.array([np.sum(file.get("t_offset", 0)), 0, 0, 0])
-        for start in [len(arrays[0]) - 1] if only_last else range(0, len(arrays[0]), _BLOCK):
+        starts = range(0, len(arrays[0]), _BLOCK)
+        for start in starts[-1:] if only_last else starts:
             yield _as_rows(_joined([a[start : start + _BLOCK] for a in arrays]), path) + offset
 
 

@@ -14,7 +14,7 @@ from protrack_jax.io import aedat4, event_files
 from protrack_jax.io.alignment import Size
 from protrack_jax.io.channel import Channel, Clock, Read, as_read
 from protrack_jax.io.event_frames import Accumulator, first_block
-from protrack_jax.io.pairing import Partner, check_counts
+from protrack_jax.io.pairing import Partner, check_counts, unequal
 from protrack_jax.io.timestamps import UNITS, Times, checked_times, epoch_unit
 
 _SENSORS = ((128, 128), (240, 180), (304, 240), (320, 240), (346, 260), (640, 480), (1280, 720))
@@ -32,7 +32,7 @@ class EventOptions(NamedTuple):
 class _Timing(NamedTuple):
     """In the events' unit."""
 
-    end: Callable[[int, float], float]  # of a frame, from its number and its time in seconds
+    end: Callable[[int, float], float | None]  # of a frame, from its number and its seconds
     period: float
 
 
@@ -46,9 +46,6 @@ class EventSource:
         self._size = options.size or event_files.stated_size(path)
         errors.check_size(self.label, *self._size or (0, 0))
         self._times = None if options.times is None else checked_times(options.times)
-        if self._times is None and not options.fps and aedat4.is_aedat(path):
-            self._times = np.array([f["t"] for f in aedat4.packets(path, "frame")], float)
-            self._times = self._times if len(self._times) else None
 
     def alone(self) -> Channel:
         """As the reference. Its frames end with the events."""
@@ -58,8 +55,9 @@ class EventSource:
 
         def reads() -> Iterator[Read]:
             events = Accumulator(self._path, size, timing.period)
-            for number in itertools.count() if self._times is None else range(len(self._times)):
-                if (image := events.until(timing.end(number, np.nan))) is None:
+            for number in itertools.count():
+                end = timing.end(number, np.nan)
+                if end is None or (image := events.until(end)) is None:
                     return
                 yield as_read(image)
 
@@ -78,7 +76,9 @@ class EventSource:
             events = Accumulator(self._path, size or frame_size, timing.period)
 
             def at(number: int, time: float) -> Read | None:
-                image = events.until(end := timing.end(number, time))
+                if (end := timing.end(number, time)) is None:
+                    raise unequal(f"{self.label}, by its frame times, has {number}")
+                image = events.until(end)
                 has_begun = end + timing.period >= self._opening[0, 0]
                 return as_read(image) if image is not None and has_begun else None
 
@@ -96,8 +96,12 @@ class EventSource:
 
     def _timing(self, clock: Clock | None, length: int | None) -> _Timing:
         if self._times is not None:
-            return self._by_times(self._times)
+            timing = self._by_times(iter(self._times))
+            self._check_clock(self._times)
+            return timing
         fps = self._options.fps
+        if not fps and aedat4.is_aedat(self._path) and aedat4.stream(self._path, "frame"):
+            return self._by_times(frame["t"] for frame in aedat4.packets(self._path, "frame"))
         if not fps and not (clock and clock.period):
             raise InputError(
                 f"{self.label} is taken for raw events, which need the frames' times; "
@@ -107,9 +111,8 @@ class EventSource:
             period_s = 1 / (fps or 1)
             clock = Clock(0, (length or np.inf) * period_s, period_s, is_shared=False)
         first, unit = self._opening[0, 0], self._unit(clock)
-        period, duration = clock.period * unit, clock.last - clock.first
-        are_dates = epoch_unit(first) and epoch_unit(clock.first)
-        if clock.is_shared and (are_dates or clock.first - duration <= first / unit <= clock.last):
+        period = clock.period * unit
+        if clock.is_shared and bool(epoch_unit(first)) == bool(epoch_unit(clock.first)):
             return _Timing(lambda _, time: time * unit, period)
         # They begin together, and a frame looks ahead.
         origin, began = first - max(1e-6 * period, np.spacing(first)), clock.first
@@ -117,13 +120,21 @@ class EventSource:
             return _Timing(lambda number, _: origin + (number + 1) * period, period)
         return _Timing(lambda _, time: origin + (time - began) * unit + period, period)
 
-    def _by_times(self, times: np.ndarray) -> _Timing:
+    def _by_times(self, times: Iterator[float]) -> _Timing:
+        known = list(itertools.islice(times, 2))
+        if len(known) < 2:
+            raise InputError(f"{self._path} needs the times of two frames; give more, or --fps")
+
+        def end(number: int, _: float) -> float | None:
+            known.extend(itertools.islice(times, max(number + 1 - len(known), 0)))
+            return known[number] if number < len(known) else None
+
+        return _Timing(end, known[1] - known[0])
+
+    def _check_clock(self, times: np.ndarray) -> None:
         path, events = self._path, self._opening[:, 0]
-        if len(times) < 2:
-            raise InputError(f"{path} needs the times of at least two frames; give more, or --fps")
-        period = times[1] - times[0]
         remedy = "give the frames' times in the events' unit and on their clock"
-        if period < 1 and not (events % 1).any():
+        if (period := times[1] - times[0]) < 1 and not (events % 1).any():
             raise InputError(f"{path} has whole times, and frames are {period:g} apart; {remedy}")
         if events[0] > times[-1]:
             raise InputError(
@@ -135,13 +146,6 @@ class EventSource:
                 f"{path} ends at {events[0] + self._span:.16g}, before the second frame at "
                 f"{times[1]:.16g}; {remedy}"
             )
-
-        def end(number: int, _: float) -> float:
-            if number >= len(times):
-                raise InputError(f"{self.label} has only {number} frame times; give one a frame")
-            return times[number]
-
-        return _Timing(end, period)
 
     def _unit(self, clock: Clock) -> float:
         """Counts a second."""

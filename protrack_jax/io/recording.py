@@ -70,7 +70,6 @@ class Recording:
         else:
             self._in_step = Files(self._sources, start, stop, self._events)
         self._setup = make_setup(self.sensors, align, intrinsics, depth_scale, self._in_step.stated)
-        self._depth_scale = depth_scale
         rest = self._in_step.length and max(self._in_step.length - start, 0)
         self.expected_frames = min((n for n in (rest, frames) if n is not None), default=None)
         if not self.is_live:
@@ -106,7 +105,7 @@ class Recording:
             },
             "start": self.start or None,
             "events": events if any(events.values()) else None,
-            "depth_scale": self._depth_scale,
+            "depth_scale": self._setup.depth_scale,
             "alignment": {name: self.rig.alignment[name] for name in moved} or None,
             "frame_limit": self._limit,
             "live": self.is_live,

@@ -112,7 +112,7 @@ class _Samples:
                     raise
                 raise InputError(
                     f"{name} has no frame at the time of any that is tracked; "
-                    "check that the sources are of one recording, or drop that one"
+                    "check that the sources are of one recording and on one clock, or drop that one"
                 ) from None
             yield self._kept[name][place]
 

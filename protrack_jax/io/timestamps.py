@@ -38,7 +38,9 @@ def times_in_names(names: Sequence[str]) -> np.ndarray | None:
         if len(found) != 1 or (found[0][3] and not epoch_unit(float(found[0][3]))):
             return None
         times.append(float(".".join(filter(None, found[0]))))
-    return in_seconds(np.array(times)) if (np.diff(times) > 0).all() else None
+    steps = np.diff(times)
+    is_counter = len(steps) and times[0] < _THIS_ERA[0] and np.median(steps) < 0.00101  # a1.001.png
+    return in_seconds(np.array(times)) if (steps > 0).all() and not is_counter else None
 
 
 def is_image_list(path: Path) -> bool:

@@ -84,6 +84,9 @@ class PairingTest(FolderTest):
         found = partners(self.tmp / "rgb.txt", self.tmp / "heat.txt")
         self.assertEqual(found, nearest(*clocks.values()))
 
+    def test_a_counter_after_a_dot_is_no_time(self):
+        self.assertIsNone(Recording({"color": self.folder("a", ["cam1.001", "cam1.002"])}).fps)
+
     def test_every_third_number(self):
         found = partners(self.folder("a", range(1, 13)), self.folder("b", range(1, 13, 3)))
         self.assertEqual(found, nearest(range(1, 13), range(1, 13, 3)))
