@@ -1,6 +1,7 @@
 """Tracking a camera or a stream, as fast as its frames come."""
 
 import collections
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -21,14 +22,16 @@ LIVE_CANVAS = CANVASES[2]
 
 
 def rehearse(tracker: Tracker, params: Params, recording: Recording, blend: Blend) -> None:
-    """Compile before the source is opened, for the kinds of pixel that it most likely has."""
+    """Compile before the source is opened, for each kind of pixel that it may send."""
     if host_states(params):  # an outside tracker's own code would be run on a blank
         return
     picture, readings = np.zeros((64, 64, 3), np.uint8), np.zeros((64, 64), np.uint16)
-    images = {name: readings if name == "depth" else picture for name in recording.sensors}
-    frame = make_frame(images, blend, Rig(recording.sensors[0]))
-    box = np.array([16.0, 16, 32, 32])
-    live.follower(tracker, params, pad_frame(frame, LIVE_CANVAS), box).finish()
+    sensors, box = recording.sensors, np.array([16.0, 16, 32, 32])
+    kinds = ([picture, readings] if n in ("depth", "thermal") else [picture] for n in sensors)
+    rig = Rig(sensors[0], depth_scale=recording.setup.depth_scale)
+    for images in itertools.product(*kinds):
+        frame = make_frame(dict(zip(sensors, images, strict=True)), blend, rig)
+        live.follower(tracker, params, pad_frame(frame, LIVE_CANVAS), box).finish()
 
 
 def follow(

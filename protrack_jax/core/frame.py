@@ -70,7 +70,7 @@ def make_frame(images: Images, prompt: Blend, rig: Rig | None = None) -> Frame:
     height, width = color.shape[:2]
     pixels = {"color": color, **{name: sensor.pixels for name, sensor in sensors.items()}}
     levels = {
-        name: measure(name, readings, rig.is_far)._replace(
+        name: measure(name, readings, rig.is_published)._replace(
             present=np.bool(present), gapped=np.bool(gapped)
         )
         for name, (_, readings, present, gapped) in sensors.items()

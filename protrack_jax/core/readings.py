@@ -8,6 +8,7 @@ import numpy as np
 
 from protrack_jax.io import units
 
+DEPTH_CAP_MM = 5000  # the paper's
 Array = Any  # NumPy on the decoding threads, JAX under jit
 
 
@@ -21,20 +22,20 @@ class Levels(NamedTuple):
     gapped: Array = np.False_  # a pixel of zeros is no reading
 
 
-def measure(modality: str, image: Array, is_far: bool = False) -> Levels:
+def measure(modality: str, image: Array, is_published: bool = True) -> Levels:
     """The levels of an H×W×C image. Depth, and anything beyond 8 bits, is stretched to 0–255.
 
-    Depth ends at the paper's cap, unless its scene `is_far`.
+    Depth ends at the paper's cap, unless that would flatten most of a user's own frame.
     """
     xp = image.__array_namespace__()
     colored = _is_colored(modality, image)
     if modality != "depth":
         is_picture = image.dtype == np.uint8
         low, high = (0, 255) if is_picture else units.sound_range(image)
-    elif is_far:
+    elif not is_published and _is_far(image):
         low, high = units.sound_range(_readings(modality, image), zero_is_hole=True)
     else:
-        low, high = (xp.minimum(end, units.DEPTH_CAP_MM) for end in _depth_ends(image))
+        low, high = (xp.minimum(end, DEPTH_CAP_MM) for end in _depth_ends(image))
     return Levels(xp.float32(low), xp.float32(high), colored)
 
 
@@ -57,6 +58,11 @@ def _readings(modality: str, pixels: Array) -> Array:
     if modality == "depth" and np.issubdtype(pixels.dtype, np.floating):
         return pixels.__array_namespace__().nan_to_num(pixels, posinf=0, neginf=0) * 1000
     return pixels
+
+
+def _is_far(depth: np.ndarray) -> bool:
+    sample = _readings("depth", depth[::8, ::8])
+    return 2 * np.count_nonzero(sample > DEPTH_CAP_MM) > np.count_nonzero(sample)
 
 
 def _depth_ends(image: Array) -> tuple[Array, Array]:

@@ -11,6 +11,7 @@ import numpy as np
 from protrack_jax.errors import InputError
 from protrack_jax.io.frames import SENSORS
 from protrack_jax.io.rows import open_text
+from protrack_jax.io.units import MILLIMETRES
 
 Size = tuple[int, int]  # width, height
 Entry = Mapping[str, Any]  # a homography, or intrinsics with a rotation and a translation
@@ -72,7 +73,7 @@ def make_warp(
         pose[:3, :3] = entry.get("rotation", np.eye(3))
         pose[:3, 3] = entry.get("translation", 0)
         if modality == "depth" and image.dtype != np.uint8 and pose[:3, 3].any():
-            return _reprojection(own, known, pose, size)
+            return _reprojection(image, own, known, pose, size)
         matrix = known @ pose[:3, :3] @ np.linalg.inv(own)  # as if all were far away
     if np.allclose(matrix, matrix[2, 2] * resizing(size_of(image), size), rtol=0, atol=1e-6):
         return None
@@ -107,19 +108,37 @@ def _homography(modality: str, like: np.ndarray, matrix: np.ndarray, size: Size)
     return warp
 
 
-def _reprojection(own: np.ndarray, known: np.ndarray, pose: np.ndarray, size: Size) -> Warp:
+def _reprojection(
+    like: np.ndarray, own: np.ndarray, known: np.ndarray, pose: np.ndarray, size: Size
+) -> Warp:
+    """The nearest point wins. OpenCV's `registerDepth` is slower, and can corrupt the heap."""
     # On a grid finer than the depth camera's own, its points would leave holes between them.
     columns, rows = np.ceil(np.minimum(np.diag(own)[:2] / np.diag(known)[:2], 1) * size).astype(int)
-    coarse = resizing(size, (columns, rows)) @ known
+    # A rim of one pixel takes what falls outside, and half a pixel more makes truncation round.
+    rimmed = np.array([[1, 0, 1.5], [0, 1, 1.5], [0, 0, 1]]) @ resizing(size, (columns, rows))
+    projection = rimmed @ known @ pose[:3]
+    ys, xs = np.indices(like.shape[:2]).reshape(2, -1)
+    rays = (projection[:, :3] @ np.linalg.inv(own) @ [xs, ys, np.ones_like(xs)]).astype(np.float32)
+    metre = 1 if like.dtype.kind == "f" else MILLIMETRES
+    shift = (projection[:, 3:] * metre).astype(np.float32)
 
     def warp(depth: np.ndarray) -> np.ndarray:
-        readings = depth[..., 0]  # OpenCV too takes whole millimetres, or float metres
-        if depth.dtype != np.uint16:
-            readings = np.nan_to_num(readings, posinf=0).clip(0, 2**16 - 1)
-            readings = readings.astype(np.float32 if depth.dtype.kind == "f" else np.uint16)
-        moved = cv2.registerDepth(own, coarse, np.zeros(0), pose, readings, (columns, rows))
+        readings = depth[..., 0].astype(np.float32).ravel()
+        nearest = np.full((rows + 2, columns + 2), np.inf, np.float32)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            points = rays * readings
+            points += shift
+            points[:2] /= points[2]
+            x, y = points[:2].astype(np.int32)
+            places = y.clip(0, rows + 1) * np.int32(columns + 2) + x.clip(0, columns + 1)
+            places *= (readings > 0) & (points[2] > 0)
+            np.minimum.at(nearest.ravel(), places, points[2])
+        moved = cv2.threshold(nearest[1:-1, 1:-1], 2**16 - 1, 0, cv2.THRESH_TOZERO_INV)[1]
+        # A slanted surface is stretched, and would crack.
+        cv2.copyTo(cv2.morphologyEx(moved, cv2.MORPH_CLOSE, None), (moved == 0).view("u1"), moved)
+        moved = (moved if metre == 1 else np.rint(moved)).astype(depth.dtype)
         moved = cv2.resize(moved, size, interpolation=cv2.INTER_NEAREST_EXACT)
-        return np.broadcast_to(moved.astype(depth.dtype)[..., None], (*moved.shape, depth.shape[2]))
+        return np.broadcast_to(moved[..., None], (*moved.shape, depth.shape[2]))
 
     return warp
 

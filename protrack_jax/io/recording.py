@@ -60,16 +60,14 @@ class Recording:
         self._count = 0
         self.skipped = 0  # live frames that a newer one overtook
 
-        self._events, stop = (
-            EventOptions(times, fps, event_size, event_unit),
-            frames and start + frames,
-        )
+        self._events = EventOptions(times, fps, event_size, event_unit)
+        stop = frames and start + frames
         self._in_step: Files | Streams
         if all(map(is_stream, self._sources.values())):
             self._in_step = Streams(self._sources, start)
         else:
             self._in_step = Files(self._sources, start, stop, self._events)
-        self._setup = make_setup(self.sensors, align, intrinsics, depth_scale, self._in_step.stated)
+        self.setup = make_setup(self.sensors, align, intrinsics, depth_scale, self._in_step.stated)
         rest = self._in_step.length and max(self._in_step.length - start, 0)
         self.expected_frames = min((n for n in (rest, frames) if n is not None), default=None)
         if not self.is_live:
@@ -83,7 +81,7 @@ class Recording:
 
     @functools.cached_property
     def rig(self) -> Rig:
-        return survey(self._look_ahead(), self.sensors, self._setup)
+        return survey(self._look_ahead(), self.sensors, self.setup)
 
     @functools.cached_property
     def first(self) -> Moment:
@@ -105,7 +103,7 @@ class Recording:
             },
             "start": self.start or None,
             "events": events if any(events.values()) else None,
-            "depth_scale": self._setup.depth_scale,
+            "depth_scale": self.setup.depth_scale,
             "alignment": {name: self.rig.alignment[name] for name in moved} or None,
             "frame_limit": self._limit,
             "live": self.is_live,
@@ -124,14 +122,9 @@ class Recording:
         """Say what was missing, once it has been read."""
         warn = logging.getLogger(__name__).warning
         for name, frames in self.lacking.items():
-            warn(
-                "%d of %d frames were tracked without %s: it had none near.",
-                frames,
-                self._count,
-                name,
-            )
+            warn(f"{frames} of {self._count} frames were tracked without {name}: it had none near.")
         if self.skipped:
-            warn("%d frames were skipped, to keep up with %s.", self.skipped, self._in_step.label)
+            warn(f"{self.skipped} frames were skipped, to keep up with {self._in_step.label}.")
 
     def __iter__(self) -> Iterator[Moment]:
         rig = self.rig

@@ -32,7 +32,7 @@ class Rig:
     alignment: Alignment = dataclasses.field(default_factory=dict)  # as it is recorded
     warps: Mapping[str, Warp] = dataclasses.field(default_factory=dict)  # the rest are resized
     depth_scale: float | None = None  # readings a metre
-    is_far: bool = False  # much of its depth lies beyond the paper's cap
+    is_published: bool = True  # its depth ends at the paper's cap, however far the scene
 
     def fit(self, images: Images) -> tuple[np.ndarray, dict[str, Fitted]]:
         """The reference's picture in 8-bit RGB, and each sensor other than colour."""

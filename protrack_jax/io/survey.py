@@ -26,7 +26,6 @@ from protrack_jax.io.rig import Rig, as_readings
 
 Align = str | os.PathLike[str] | Mapping[str, Any]  # "auto", "none", a file, or a file's content
 SAMPLES, STRIDE = 8, 17  # moments; far apart, as what hides the scene moves on
-FAR_SHARE = 0.2  # of the first depth frame's readings; a doorway or a window shows fewer
 _SAME_SHAPE = 0.03  # by which two aspect ratios may differ
 
 
@@ -68,10 +67,10 @@ def make_setup(
 
 def survey(moments: Iterable[Moment], sensors: Sequence[str], setup: Setup) -> Rig:
     """It reads no further than it must: for aligned sensors, only the first moment."""
-    reference, scale, is_far = sensors[0], setup.depth_scale, False
+    reference, scale = sensors[0], setup.depth_scale
     samples = _Samples(iter(moments), sensors)
-    if "depth" in sensors:
-        scale, is_far = _depth_facts((images["depth"] for images in samples.of("depth")), scale)
+    if "depth" in sensors and scale is None:
+        scale = _depth_scale(samples.of("depth"))
     examples = {name: as_readings(name, next(samples.of(name))[name], scale) for name in sensors}
     size, known = size_of(examples[reference]), setup.alignment.get(reference) or {}
 
@@ -90,7 +89,7 @@ def survey(moments: Iterable[Moment], sensors: Sequence[str], setup: Setup) -> R
         if entry and (warp := make_warp(name, examples[name], entry, size, known)):
             warps[name] = warp
     examples.pop("color", None)
-    return Rig(reference, examples, alignment, warps, scale, is_far)
+    return Rig(reference, examples, alignment, warps, scale, is_published=False)
 
 
 class _Samples:
@@ -151,12 +150,10 @@ def _estimated(reference: str, name: str, samples: list[Images], plain: Entry) -
     return plain if is_alike else None
 
 
-def _depth_facts(depths: Iterable[np.ndarray], scale: float | None) -> tuple[float, bool]:
-    """The scale, and whether the scene is far, by the first image that has readings."""
-    for depth in depths:
-        standard = as_readings("depth", depth, scale)
-        if (readings := standard[np.isfinite(standard) & (standard > 0)]).size:
+def _depth_scale(samples: Iterable[Images]) -> float:
+    """By the first image that has readings."""
+    for images in samples:
+        as_readings("depth", depth := np.asarray(images["depth"]))  # checks it
+        if (np.isfinite(depth) & (depth > 0)).any():
             break
-    cap = units.DEPTH_CAP_MM / (units.MILLIMETRES if readings.dtype.kind == "f" else 1)
-    is_far = (readings > cap).sum() > FAR_SHARE * readings.size
-    return scale or float(units.likely_depth_scale(np.asarray(depth))), bool(is_far)
+    return float(units.likely_depth_scale(depth))

@@ -12,7 +12,6 @@ from protrack_jax.errors import InputError
 
 Array = Any
 MILLIMETRES = 1000  # readings a metre
-DEPTH_CAP_MM = 5000  # the paper's
 _MILLIMETRES_FROM = 50  # no depth camera reads nearly all beyond 50 m, or much under 50 mm
 _SAMPLES = 2048
 _BULK = 0.1  # the share of a frame at either end of its range that may be wild
