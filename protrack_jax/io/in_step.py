@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -89,15 +89,23 @@ class Streams:
         labels = {name: stream.label for name, stream in self._streams.items()}
         with contextlib.ExitStack() as stack:
             # The reference is opened last, so that its first frame has the others beside it.
-            others = {
-                name: stack.enter_context(Newest(stream))
-                for name, stream in self._streams.items()
-                if name != self._name
-            }
-            newest = stack.enter_context(Newest(self._streams[self._name], self._start, stop))
-            for number, read in newest:
-                reads = {name: other.at(read.time) for name, other in others.items()}
+            (_, reference), *others = self._streams.items()
+            partners = {name: _partner(stream, stack) for name, stream in others}
+            frames: Iterable[tuple[int, Read]]
+            frames = itertools.islice(enumerate(reference.open()), self._start, stop)
+            if not reference.is_file:
+                frames = stack.enter_context(Newest(frames))
+            for number, read in frames:
+                reads = {name: partner(number, read.time) for name, partner in partners.items()}
                 yield _moment(number, {self._name: read, **reads}, labels)
+
+
+def _partner(stream: Stream, stack: contextlib.ExitStack) -> pairing.Partner:
+    reads = stream.open()
+    if not stream.is_file:
+        return stack.enter_context(Newest(enumerate(reads))).at
+    period = 1 / (stream.fps or 1)
+    return pairing.ByTime(Channel(stream.label, lambda: reads), period, near=period)
 
 
 def _moment(number: int, reads: Mapping[str, Read | None], labels: Mapping[str, str]) -> Moment:

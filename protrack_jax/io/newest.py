@@ -7,18 +7,16 @@ from collections.abc import Iterator
 from typing import Self
 
 from protrack_jax.io.channel import Read
-from protrack_jax.io.stream import Stream
 
 PATIENCE_S = 0.15  # for which a frame may wait, so that a burst or a slow step loses none
 NEAR_S = 0.25  # between the arrivals of two sensors' frames of one moment
 
 
 class Newest:
-    """Returns once frame `start` has come. It reads no further than frame `stop` − 1."""
+    """Of numbered frames. It returns once the first has come."""
 
-    def __init__(self, stream: Stream, start: int = 0, stop: int | None = None) -> None:
-        self._stream, self._change = stream, threading.Condition()
-        self._frames = itertools.islice(enumerate(stream.reads()), start, stop)
+    def __init__(self, frames: Iterator[tuple[int, Read]]) -> None:
+        self._frames, self._change = frames, threading.Condition()
         self._first = list(itertools.islice(self._frames, 1))
         self._waiting = collections.deque(self._first)
         self._error: Exception | None = None
@@ -35,8 +33,8 @@ class Newest:
                 yield taken
                 number, is_behind = taken[0], taken[0] > number + 1
 
-    def at(self, time: float) -> Read | None:
-        """The frame that arrived nearest to that time."""
+    def at(self, number: int, time: float) -> Read | None:
+        """As a `Partner`: the frame that arrived nearest to that time."""
         if self._error:
             raise self._error
         with self._change:
@@ -47,9 +45,7 @@ class Newest:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with self._change:
-            self._is_closed = True
-            self._change.notify_all()
+        self._is_closed = True
         self._thread.join(1)  # the interpreter must not exit under a running decoder
 
     def _after(self, number: int, is_behind: bool) -> tuple[int, Read] | None:
@@ -57,7 +53,6 @@ class Newest:
             self._change.wait_for(lambda: self._waiting[-1][0] > number or self._has_ended)
             while len(self._waiting) > 1 and self._waiting[0][0] <= number:
                 self._waiting.popleft()
-            self._change.notify_all()
             if (oldest := self._waiting[0])[0] > number:
                 return oldest if oldest[0] == number + 1 and not is_behind else self._waiting[-1]
         if self._error:
@@ -69,12 +64,9 @@ class Newest:
             for number, read in self._frames:
                 with self._change:
                     self._waiting.append((number, read))
+                    while self._waiting[0][1].time < read.time - PATIENCE_S:
+                        self._waiting.popleft()
                     self._change.notify_all()
-                    if self._stream.can_wait:
-                        self._change.wait_for(lambda: len(self._waiting) < 3 or self._is_closed)
-                    else:
-                        while self._waiting[0][1].time < read.time - PATIENCE_S:
-                            self._waiting.popleft()
                 if self._is_closed:
                     return
         except Exception as error:  # it is raised to the tracker, after the frames before it

@@ -4,6 +4,7 @@ Sensors agree on an edge's place and direction, but not on which side is brighte
 described by its gradient at twice the angle, and two views match by the correlation of those.
 """
 
+import functools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -34,6 +35,14 @@ class Fit(NamedTuple):
 
 def estimate(pairs: Sequence[Pair]) -> np.ndarray | None:
     """The homography from the sensor's pixels to the reference's, or None if nothing fits."""
+    size, own = map(size_of, pairs[0])
+    # Every trial resizes them, which takes long from a camera's full size.
+    small, own_small = _shrunk(size, FINE), _shrunk(own, 1.5 * FINE)
+    matrix = _best([(_resized(one, small), _resized(other, own_small)) for one, other in pairs])
+    return None if matrix is None else resizing(small, size) @ matrix @ resizing(own, own_small)
+
+
+def _best(pairs: Sequence[Pair]) -> np.ndarray | None:
     size, own = map(size_of, pairs[0])
 
     def is_distinct(fit: Fit, other: Fit) -> bool:
@@ -76,18 +85,16 @@ def _search(pairs: Sequence[Pair]) -> Iterator[Fit]:
     size, own = map(size_of, pairs[0])
     grid = _shrunk(size, COARSE)
     known = [_edges(one, grid) for one, _ in pairs]
-    others = [_resized(other, _shrunk(own, 2 * COARSE)) for _, other in pairs]
+    spectra = functools.lru_cache(1)(lambda padded: [_spectrum(field, padded) for field in known])
     for shape in sorted({_shrunk(own, COARSE), grid}):
         for view in VIEWS:
             sides = _shrunk(shape, view * COARSE)
             narrower, spare = np.minimum(grid, sides), np.subtract(grid, sides)
             slack = np.rint((1 - LEAST_OVERLAP) * narrower).astype(int)
-            padded = [cv2.getOptimalDFTSize(n) for n in np.maximum(grid, sides) + slack]
+            padded = tuple(map(cv2.getOptimalDFTSize, np.maximum(grid, sides) + slack))
             products = (
-                cv2.mulSpectrums(
-                    _spectrum(field, padded), _spectrum(_edges(other, sides), padded), 0, conjB=True
-                )
-                for field, other in zip(known, others, strict=True)
+                cv2.mulSpectrums(spectrum, _spectrum(_edges(other, sides), padded), 0, conjB=True)
+                for spectrum, (_, other) in zip(spectra(padded), pairs, strict=True)
             )
             response = cv2.idft(np.sum(list(products), axis=0), flags=cv2.DFT_SCALE)[..., 0]
             xs, ys = map(np.arange, spare.clip(max=0) - slack, spare.clip(0) + slack + 1)

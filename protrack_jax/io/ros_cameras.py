@@ -1,4 +1,4 @@
-"""What a bag states of a topic's camera: as ROS's drivers publish it, or RealSense's SDK records."""
+"""What a bag states of a topic's camera, as ROS's drivers or RealSense's SDK record it."""
 
 import re
 from collections.abc import Callable, Iterator

@@ -1,6 +1,8 @@
 """Cameras and network streams: frames that come once, as they happen."""
 
 import errno
+import functools
+import itertools
 import re
 import time
 from collections.abc import Iterator
@@ -9,7 +11,6 @@ from typing import Any
 
 import av
 import cv2
-import numpy as np
 
 from protrack_jax.errors import InputError
 from protrack_jax.io.channel import Read, as_read
@@ -47,14 +48,19 @@ class Stream:
         self.name, self._source, self._modality = public_name(source), source, modality
         self.label = f"{modality} ({self.name})"
         self.fps: float | None = None
-        self.can_wait = False  # it is a file on a server
+        self.is_file = False  # on a server, so it waits for its reader
+
+    def open(self) -> Iterator[Read]:
+        """Its `reads`, once the first has come and the attributes are known."""
+        reads = self.reads()
+        return itertools.chain([next(reads)], reads)
 
     def reads(self) -> Iterator[Read]:
-        """Each with the time of its arrival, until the sender closes the stream."""
+        """Until the sender closes it. A frame's time is that of its arrival, or else a file's."""
         camera, count = _CAMERA.fullmatch(self._source), 0
         try:
-            for image in self._camera(int(camera[1])) if camera else self._address():
-                yield as_read(image, time.monotonic())
+            for read in self._camera(int(camera[1])) if camera else self._address():
+                yield read if self.is_file else read._replace(time=time.monotonic())
                 count += 1
             if count:
                 return
@@ -62,7 +68,7 @@ class Stream:
             pass
         raise InputError(f"{self.name} stopped after {count} frames; check the connection")
 
-    def _camera(self, number: int) -> Iterator[np.ndarray]:
+    def _camera(self, number: int) -> Iterator[Read]:
         capture = cv2.VideoCapture(number)
         if not capture.isOpened():
             raise self._closed("that it is plugged in and that no other program uses it")
@@ -73,18 +79,18 @@ class Stream:
                     capture.set(cv2.CAP_PROP_CONVERT_RGB, 0)
             self.fps = float(capture.get(cv2.CAP_PROP_FPS))
             while (image := capture.read()[1]) is not None:
-                yield cv2.cvtColor(image, cv2.COLOR_BGR2RGB) if image.ndim == 3 else image
+                yield as_read(cv2.cvtColor(image, cv2.COLOR_BGR2RGB) if image.ndim == 3 else image)
         finally:
             capture.release()
         raise EOFError  # a camera has no end
 
-    def _address(self) -> Iterator[np.ndarray]:
+    def _address(self) -> Iterator[Read]:
         try:
             container = av.open(self._source, container_options=_OPTIONS, timeout=TIMEOUT_S)
             stream = container.streams.video[0]
         except (av.FFmpegError, IndexError):
             raise self._closed("its address, its password and the network") from None
-        self.fps, self.can_wait = float(stream.guessed_rate or 0), bool(container.duration)
+        self.fps, self.is_file = float(stream.guessed_rate or 0), bool(container.duration)
         convert, is_torn = Converter(self._modality), False
         with container:
             for packet in _packets(container, stream):
@@ -93,7 +99,9 @@ class Stream:
                     frames = packet.decode()
                 except av.InvalidDataError:  # a network loses packets, and the next may be whole
                     frames, is_torn = [], True
-                yield from map(convert, frames)
+                for frame in frames:  # one that is skipped is never converted
+                    seconds = (frame.time or 0) - (container.start_time or 0) / av.time_base
+                    yield Read(functools.partial(convert, frame), seconds)
         if is_torn:
             raise EOFError
 

@@ -141,11 +141,9 @@ def _estimated(reference: str, name: str, samples: list[Images], plain: Entry) -
     (x, _, _), (_, y, _), _ = plain["homography"]
     is_alike = abs(x / y - 1) <= _SAME_SHAPE
     logging.getLogger(__name__).warning(
-        "No alignment of %s with %s fits their frames, so it is %s. Give one with --align FILE%s.",
-        name,
-        reference,
-        "taken to show the same view" if is_alike else "left out",
-        "" if is_alike else ", or --align none if both show the same view",
+        f"No alignment of {name} with {reference} fits their frames, so it is "
+        f"{'taken to show the same view' if is_alike else 'left out'}. Give --align FILE, "
+        f"--align none if both show the same view, or --{name} alone."
     )
     return plain if is_alike else None
 

@@ -104,6 +104,17 @@ class GivenTest(FolderTest):
         metres = frame.pixels["depth"].reshape(240, 320) / (1000 if scale == 1000 else 1)
         np.testing.assert_allclose(np.nan_to_num(metres), expected, atol=1e-3)
 
+    def test_a_slanted_wall_that_overflows_the_view_has_no_cracks(self):
+        wall = np.tile(np.uint16(1e6 / np.linspace(300, 3000, 640)), (480, 1))
+        camera = {"intrinsics": [390, 390, 320, 240], "translation": [0.015, 0.001, 0]}
+        options = {"align": {"depth": camera}, "intrinsics": [306, 306, 160, 120]}
+        _, frame = first({"color": [COLOR], "depth": [wall]}, **options)
+        # Inverse depth is linear in the depth camera's column, and so is the parallax.
+        columns = np.arange(640)
+        landed = 160 + 306 * ((columns - 320) / 390 + 15 / wall[0])
+        expected = np.tile(np.interp(np.arange(320), landed, wall[0]), 240)
+        np.testing.assert_allclose(frame.pixels["depth"][:, 0], expected, rtol=0.02)
+
     @parameterized.parameters(
         ({"termal": SHIFT}, "one entry a sensor"),
         ({"color": SHIFT}, "color, which is the reference"),

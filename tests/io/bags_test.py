@@ -169,11 +169,40 @@ class BagsTest(FolderTest):
         self.assert_calibrated(rig := self.recording("color", "depth").rig)
         self.assertEqual(rig.depth_scale, 10_000)
 
-    def assert_calibrated(self, rig):
+    def test_as_the_realsense_sdk_records_for_ros_2(self):
+        color, depth = "/device_0/sensor_1/Color_0", "/device_0/sensor_0/Depth_0"
+        lens = "width=16;height=12;fx={0};ppx=8;fy={0};ppy=6;model=None;coeffs=0,0,0,0,0"
+        texts = {
+            "/device_0/sensor_0/option/Depth_Units/value": "0.000250",
+            f"{color}/camera_info": lens.format(20),
+            f"{depth}/camera_info": lens.format(10),
+            f"{color}/tf/ref_0": "rotation=0,1,0,-1,0,0,0,0,1;translation=0.015,0,0",
+            f"{depth}/tf/ref_0": "rotation=1,0,0,0,1,0,0,0,1;translation=0,0,0",
+        }
+        with self.bag("sqlite3") as bag:
+            for topic, text in texts.items():
+                bag.add(topic, bag.make("std_msgs/String", text))
+            bag.image(f"{color}/image/data", COLOR, "rgb8")
+            bag.image(f"{depth}/image/data", DEPTH, "mono16")
+        rig = self.recording("color", "depth").rig
+        self.assert_calibrated(rig, rotation=[[0, -1, 0], [1, 0, 0], [0, 0, 1]])
+        self.assertEqual(rig.depth_scale, 4000)
+
+    @parameterized.parameters((1, 360), (3, 5))
+    def test_topics_on_clocks_of_their_own_are_timed_as_they_were_logged(self, frames, ahead):
+        with self.bag("ros1") as bag:
+            for n in range(9):
+                bag.image("/depth", DEPTH + n, "16UC1", 100 + n, seconds=EPOCH + n)
+                if n < frames:
+                    bag.image("/color", COLOR, "rgb8", 100 + ahead + n, seconds=EPOCH + n)
+        depths = [moment.images()["depth"] for moment in self.recording("color", "depth")]
+        self.assertEqual([(depth[..., 0] - DEPTH).max() for depth in depths], [*range(frames)])
+
+    def assert_calibrated(self, rig, rotation=((1, 0, 0), (0, 1, 0), (0, 0, 1))):
         self.assertEqual(rig.alignment["color"], {"intrinsics": [20, 20, 8, 6]})
         expected = {
             "intrinsics": [10, 10, 8, 6],
-            "rotation": np.eye(3),
+            "rotation": rotation,
             "translation": [0.015, 0, 0],
         }
         for key, values in expected.items():

@@ -182,7 +182,7 @@ class ReadingsTest(Folder):
 
     def test_a_far_scene_is_not_capped_unless_it_is_a_benchmarks(self):
         far, prompt = MILLIMETRES + 7000, make_blend(["depth"], 1)
-        np.testing.assert_array_equal(self.dyed("depth", [far]), JET)
+        np.testing.assert_array_equal(self.dyed("depth", [MILLIMETRES, far]), JET)  # it takes off
         self.assertEqual(
             make_frame({"color": COLOR, "depth": far}, prompt).levels["depth"][1], 5000
         )

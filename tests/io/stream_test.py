@@ -22,6 +22,7 @@ from protrack_jax.engine import scan
 from protrack_jax.errors import InputError
 from protrack_jax.io import newest, stream
 from protrack_jax.io.channel import as_read
+from protrack_jax.io.recording import Recording
 from tests import support
 from tests.support import moving_spot, temporary_folder
 
@@ -122,15 +123,28 @@ class StreamTest(parameterized.TestCase):
         np.testing.assert_allclose(found.boxes[[0, 11]], rows[:, 1:5], atol=1e-3)
         self.assertTrue(np.isnan(found.boxes[1:11]).all() and not found.present[1:11].any())
 
-    def test_nothing_is_compiled_once_the_source_is_open(self):
+    @parameterized.parameters(
+        ("color", (720, 1280, 3), np.uint8),
+        ("thermal", (512, 640), np.uint16),
+        ("thermal", (512, 640, 3), np.uint8),
+    )
+    def test_nothing_is_compiled_once_the_source_is_open(self, sensor, shape, dtype):
         def reads(_):
             compiled.append(len(scan.scan_chunk._compiled))
-            yield from (as_read(np.zeros((720, 1280, 3), np.uint8), 0) for _ in range(2))
+            yield from (as_read(np.zeros(shape, dtype), 0) for _ in range(2))
 
         compiled = []
         with mock.patch.object(stream.Stream, "reads", reads), support.spot_by_name():
-            protrack_jax.track("1", TRUTH[0], tracker="spot")
+            protrack_jax.track(box=TRUTH[0], tracker="spot", **{sensor: "1"})
         self.assertEqual(compiled, [len(scan.scan_chunk._compiled)])
+
+    def test_files_on_a_server_lose_no_frame_and_are_paired_by_their_own_times(self):
+        for name, rate in (("color", 30), ("thermal", 10)):
+            images = [np.full((16, 16, 3), n, np.uint8) for n in range(rate)]
+            support.encode_video(self.out / f"{name}.mkv", {name: images}, rate=rate)
+        sources = {name: f"file://{self.out}/{name}.mkv" for name in ("color", "thermal")}
+        found = [[image.max() for image in m.images().values()] for m in Recording(sources)]
+        self.assertEqual(found, [[n, min(round(n / 3), 9)] for n in range(30)])
 
     def test_a_16_bit_camera_stays_16_bit(self):
         settings, counts = {}, np.full((4, 4), 29_000, np.uint16)
