@@ -2,6 +2,7 @@
 
 import dataclasses
 import importlib.util
+import signal
 import tempfile
 import unittest
 from fractions import Fraction
@@ -111,6 +112,12 @@ def encode_video(path, streams, codec="ffv1", rate=30, sound_s=0, **options):
                 file.mux(stream.encode(frame))
             file.mux(stream.encode(None))
     return path
+
+
+def hear_ctrl_c(test):
+    """A shell starts a background job with Ctrl-C ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    test.addCleanup(signal.signal, signal.SIGINT, before)
 
 
 def temporary_folder(test):

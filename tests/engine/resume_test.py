@@ -19,7 +19,7 @@ from protrack_jax.engine import resume
 from protrack_jax.engine.run import Tracked
 from protrack_jax.io.run_folder import RunFolder
 from protrack_jax.prompts.paper import make_blend
-from tests.support import moments, moving_spot, temporary_folder
+from tests.support import hear_ctrl_c, moments, moving_spot, temporary_folder
 
 FRAMES = 80
 
@@ -118,6 +118,7 @@ class ResumeTest(parameterized.TestCase):
         self.assertEqual(self.assert_as_if_uninterrupted(), 37 if state == "whole" else None)
 
     def test_ctrl_c_during_a_save_lets_it_end(self):
+        hear_ctrl_c(self)
         save = resume.Carries._save
 
         def interrupted(*arguments):

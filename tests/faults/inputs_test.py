@@ -200,7 +200,7 @@ class OneEngineTest(Inputs):
             "evaluate", "--benchmark=synthetic", *recipe, "--prompt", prompt, "--out", self.out
         )
         self.succeed(*recipe, "--out", self.tmp / "tables", entry=table("table5.py"))
-        name = "thermal_000_darkness"
+        name = "thermal_000_smoke"
         sequence = Recipe(0, 1, 12).open().sequences[name]()
         scene = [moment.images() for moment in sequence.open_frames()]
         sources = {

@@ -165,6 +165,7 @@ class StreamTest(parameterized.TestCase):
                 time.sleep(0.001)
                 yield True, IMAGES[index % len(IMAGES)]
 
+        support.hear_ctrl_c(self)
         rows = self.out / "boxes.csv"
         self.enter_context(mock.patch.object(newest, "PATIENCE_S", np.inf))
 
