@@ -9,6 +9,7 @@ from typing import Any
 import av
 import cv2
 import numpy as np
+from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc
 
 from protrack_jax.io.atomic import writing
 
@@ -73,4 +74,6 @@ class VideoWriter:
         rate = Fraction(self._fps).limit_denominator(1001)
         codec = self._container.add_stream("libx264", rate, {"preset": "superfast"}).cctx
         codec.width, codec.height, codec.pix_fmt = width, height, "yuv420p"
-        codec.colorspace = av.video.reformatter.Colorspace.ITU601  # as the conversion is
+        # As the conversion is. Unless all four are stated, Chromium guesses them from the size.
+        codec.colorspace, codec.color_range = Colorspace.ITU601, ColorRange.MPEG
+        codec.color_primaries, codec.color_trc = ColorPrimaries.BT709, ColorTrc.IEC61966_2_1
