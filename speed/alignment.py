@@ -34,9 +34,8 @@ def write_cut(clip: Path, out: Path) -> np.ndarray:
     (out / "thermal").mkdir()
     for name in image_names(clip / "thermal")[::THINNING]:
         image = np.asarray(cv2.imread(clip / "thermal" / name))
-        (left, top), (right, bottom) = view = np.int32(
-            [origin, origin + share] * np.array(size_of(image))
-        )
+        view = (np.array([origin, origin + share]) * size_of(image)).astype(int)
+        (left, top), (right, bottom) = view
         small = cv2.resize(image[top:bottom, left:right], SIZE, interpolation=cv2.INTER_AREA)
         cv2.imwrite(out / "thermal" / name, small)
     return _corners(*view / size_of(image))

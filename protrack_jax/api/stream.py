@@ -27,7 +27,8 @@ def rehearse(tracker: Tracker, params: Params, recording: Recording, blend: Blen
         return
     picture, readings = np.zeros((64, 64, 3), np.uint8), np.zeros((64, 64), np.uint16)
     sensors, box = recording.sensors, np.array([16.0, 16, 32, 32])
-    kinds = ([picture, readings] if n in ("depth", "thermal") else [picture] for n in sensors)
+    both: list[np.ndarray] = [picture, readings]
+    kinds = (both if name in ("depth", "thermal") else both[:1] for name in sensors)
     rig = Rig(sensors[0], depth_scale=recording.setup.depth_scale)
     for images in itertools.product(*kinds):
         frame = make_frame(dict(zip(sensors, images, strict=True)), blend, rig)

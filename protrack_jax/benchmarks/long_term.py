@@ -17,7 +17,7 @@ def vot_curves(
     curves = np.full((2, len(sequences), len(thresholds)), np.nan)
     for row, (sequence, result) in enumerate(zip(sequences, results, strict=True)):
         chosen = sequence.tags[tag] if tag else slice(None)
-        if visible := (~np.isnan(sequence.boxes[chosen]).any(axis=1)).sum():
+        if visible := int((~np.isnan(sequence.boxes[chosen]).any(axis=1)).sum()):
             overlaps = pixel_overlap(result.boxes[chosen], sequence.boxes[chosen], sequence.size)
             curves[:, row] = _curves(overlaps, confidences[row][chosen], thresholds, visible)
     return {"long_term_precision": curves[0], "long_term_recall": curves[1]}

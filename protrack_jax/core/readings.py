@@ -62,7 +62,7 @@ def _readings(modality: str, pixels: Array) -> Array:
 
 def _is_far(depth: np.ndarray) -> bool:
     sample = _readings("depth", depth[::8, ::8])
-    return 2 * np.count_nonzero(sample > DEPTH_CAP_MM) > np.count_nonzero(sample)
+    return bool(2 * np.count_nonzero(sample > DEPTH_CAP_MM) > np.count_nonzero(sample))
 
 
 def _depth_ends(image: Array) -> tuple[Array, Array]:

@@ -134,8 +134,8 @@ def _reprojection(
             places *= (readings > 0) & (points[2] > 0)
             np.minimum.at(nearest.ravel(), places, points[2])
         moved = cv2.threshold(nearest[1:-1, 1:-1], 2**16 - 1, 0, cv2.THRESH_TOZERO_INV)[1]
-        # A slanted surface is stretched, and would crack.
-        cv2.copyTo(cv2.morphologyEx(moved, cv2.MORPH_CLOSE, None), (moved == 0).view("u1"), moved)
+        closed = cv2.morphologyEx(moved, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
+        np.copyto(moved, closed, where=moved == 0)  # a slanted surface is stretched, and cracks
         moved = (moved if metre == 1 else np.rint(moved)).astype(depth.dtype)
         moved = cv2.resize(moved, size, interpolation=cv2.INTER_NEAREST_EXACT)
         return np.broadcast_to(moved[..., None], (*moved.shape, depth.shape[2]))

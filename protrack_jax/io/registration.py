@@ -141,7 +141,7 @@ def _edges(image: np.ndarray, size: Size) -> np.ndarray:
     dx, dy = (cv2.Scharr(small, cv2.CV_32F, *order) for order in ((1, 0), (0, 1)))
     energy = dx * dx + dy * dy
     weight = 1 / (energy + np.sqrt(energy).mean() ** 2 + 1)
-    field = cv2.merge([(dx * dx - dy * dy) * weight, 2 * dx * dy * weight])
+    field: np.ndarray = cv2.merge([(dx * dx - dy * dy) * weight, 2 * dx * dy * weight])
     field -= cv2.blur(field, (9, 9))  # a wall of parallel lines would match at any shift
     return field / (field.std() + 1e-6)
 
