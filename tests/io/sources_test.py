@@ -6,6 +6,7 @@ import struct
 import zlib
 from unittest import mock
 
+import av
 import cv2
 import numpy as np
 import PIL.Image
@@ -267,6 +268,9 @@ class VideoTest(Folder):
         self.assertIn(b"avc1", path.read_bytes()[:1000])  # its index leads, for a browser
         np.testing.assert_allclose(np.mean(read(path), (1, 2)), [(200, 40, 90)] * 5, atol=4)
         self.assertAlmostEqual(Recording({"color": path}).fps, min(fps, 1000), 2)
+        with av.open(path) as video:  # 2 is "unspecified", for which a browser guesses
+            codec = video.streams.video[0].cctx
+            self.assertNotIn(2, (codec.colorspace, codec.color_primaries, codec.color_trc))
 
     @parameterized.parameters((1, 0, 1), (2, -1, 0), (3, 0, -1))
     def test_rotation_metadata_is_followed(self, clockwise_turns, cosine, sine):

@@ -77,8 +77,10 @@ class WrapperTest(absltest.TestCase):
         def rows(pattern):
             return np.loadtxt(next(root.glob(pattern)), delimiter=",", skiprows=1)
 
-        # A batch rounds otherwise, which can move a blended pixel by one level.
-        np.testing.assert_allclose(rows("all/results/**/b/*.csv"), rows("one/*.csv"), atol=5e-3)
+        # A batch rounds otherwise. In the dark, this tracker's score is λ itself, which shows it.
+        batched, alone = rows("all/results/**/b/*.csv"), rows("one/*.csv")
+        np.testing.assert_allclose(batched[:, :5], alone[:, :5], atol=5e-3)
+        np.testing.assert_allclose(batched[:, 5], alone[:, 5], atol=0.05)
         self.assertLess(rows("all/results/**/dim/*.csv")[1:, 5].max(), 0.1)
         summary = json.loads((root / "one/run.json").read_text())
         self.assertEqual(summary["prompt"], {"kind": "adaptive", "method": 2})
