@@ -98,7 +98,7 @@ class Built:
     entries: dict[str, list[Entry]]  # by split
 
     @classmethod
-    def load(cls, data_dir: Path, benchmark: Benchmark) -> "Built":
+    def load(cls, data_dir: Path, benchmark: Benchmark) -> Built:
         folder = dataset_folder(data_dir, benchmark)
         if not is_built(data_dir, benchmark):
             raise InputError(

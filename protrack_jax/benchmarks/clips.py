@@ -47,7 +47,8 @@ def _frames(clip: Path, rows: int | None) -> Frames:
     paths: dict[str, list[str | None]] = {next(iter(channels)): list(reference.paths)}
     for name, make in partners.items():
         paths[name] = [
-            read.file if read else None for read in map(make(), range(len(times)), times)
+            read.file if read else None
+            for read in map(make(), range(len(times)), times, strict=True)
         ]
     return dataclasses.replace(from_files(paths), alignment=folders.find(clip, "alignment.json"))
 

@@ -48,7 +48,7 @@ class Benchmark:
         split: str = "test",
         attributes: Path | None = None,
         unnamed_split: str | None = None,
-    ) -> "Split":
+    ) -> Split:
         """A split, straight from the download. See `Download` for the arguments."""
         if split not in self.splits:
             raise NoSuchSplit(f"{self.title} has no {split} split; choose {', '.join(self.splits)}")
@@ -67,9 +67,9 @@ class Split:
     name: str
     sequences: SequenceReaders
     settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # of generated data
-    whole: "Split | None" = None  # that these sequences were chosen from
+    whole: Split | None = None  # that these sequences were chosen from
 
-    def only(self, names: Iterable[str]) -> "Split":
+    def only(self, names: Iterable[str]) -> Split:
         wanted = set(names)
         if unknown := wanted - set(self.sequences):
             raise InputError(

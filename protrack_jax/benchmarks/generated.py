@@ -52,7 +52,7 @@ def _read(name: str, seed: int, modality: str, frames: int, challenge: str) -> S
     return Sequence(name, scene().boxes, lambda: _frames_of(scene(), name), attributes=(challenge,))
 
 
-def _frames_of(scene: "Scene", name: str) -> Frames:
+def _frames_of(scene: Scene, name: str) -> Frames:
     def moment(index: int) -> Moment:
         return Moment({"color": f"frame {index} of {name}"}, lambda: scene.images(index))
 

@@ -2,15 +2,13 @@
 
 import dataclasses
 from collections.abc import Callable, Collection, Mapping
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from protrack_jax.errors import InputError
 from protrack_jax.io.frames import Frames
 
-T = TypeVar("T")
-U = TypeVar("U")
 _ERRORS_SHOWN = 20
 
 
@@ -53,7 +51,7 @@ class Result(NamedTuple):
     scores: np.ndarray | None = None  # [frames] confidences
 
 
-def each_or_all_errors(work: Callable[[T], U], items: Collection[T], noun: str) -> list[U]:
+def each_or_all_errors[T, U](work: Callable[[T], U], items: Collection[T], noun: str) -> list[U]:
     """`work` on every item. Bad input is reported all at once, to be mended in one round."""
     done, errors = [], []
     for item in items:

@@ -1,17 +1,16 @@
 """Branches that stay cheap under `vmap`, where `lax.cond` runs both sides for every lane."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax.extend.core import ClosedJaxpr, jaxpr_as_fun
 
-T = TypeVar("T")
 TURNS = 4  # in which a large batch is served; a GPU does a group as fast as one lane
 
 
-def if_per_lane(asked: jax.Array, work: Callable[[], T], otherwise: T) -> T:
+def if_per_lane[T](asked: jax.Array, work: Callable[[], T], otherwise: T) -> T:
     """`work()` if asked, else `otherwise`. For work that few frames need: askers take turns."""
     # Whatever `work` closes over must become an argument, so that a lane can be picked from it.
     traced = jax.make_jaxpr(jax.jit(work))()
@@ -52,12 +51,12 @@ def if_per_lane(asked: jax.Array, work: Callable[[], T], otherwise: T) -> T:
     return one_lane(asked, list(traced.consts), otherwise)
 
 
-def if_any_lane(asked: jax.Array, work: Callable[[], T], otherwise: T) -> T:
+def if_any_lane[T](asked: jax.Array, work: Callable[[], T], otherwise: T) -> T:
     """The same for work that most frames need: all lanes do it together if any asks."""
     return select(asked, jax.lax.cond(_in_any_lane(asked), work, lambda: otherwise), otherwise)
 
 
-def select(chosen: jax.Array, if_true: T, if_false: T) -> T:
+def select[T](chosen: jax.Array, if_true: T, if_false: T) -> T:
     """Choose between two pytrees that are already computed."""
     return jax.tree.map(lambda a, b: jnp.where(chosen, a, b), if_true, if_false)
 

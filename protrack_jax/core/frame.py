@@ -1,7 +1,7 @@
 """One moment of a recording: its images, checked and brought to one size."""
 
 from collections.abc import Mapping, Sequence
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -20,7 +20,7 @@ class Blend(Protocol):
     def blend(self, pixels: Mapping[str, Array], levels: Mapping[str, Levels]) -> jax.Array:
         """Any pixels of each modality, as whole RGB values from 0 to 255 in float32."""
 
-    def views(self) -> "dict[str, Trusted]":
+    def views(self) -> dict[str, Trusted]:
         """What to look at instead, for a tracker that can weigh several pictures of a frame.
 
         There is one for "color", and may be one for each other sensor. All have one structure.
@@ -32,17 +32,14 @@ class Trusted(NamedTuple):
     trust: Array  # how much it has shown of the target of late; 0 if it is not worth a look
 
 
-B = TypeVar("B", bound=Blend)
-
-
-class View(NamedTuple, Generic[B]):
+class View[B: Blend](NamedTuple):
     """Another way to see a frame."""
 
     prompt: B
     pixels: dict[str, Array]  # of only those modalities that it replaces
 
 
-class Frame(NamedTuple, Generic[B]):
+class Frame[B: Blend](NamedTuple):
     """The raw modalities and how to blend them. Read it through `crop.crop`."""
 
     pixels: dict[str, Array]  # [canvas, channels] a modality; pixel (x, y) is row y · width + x
@@ -59,7 +56,7 @@ class Frame(NamedTuple, Generic[B]):
         views = (view for _, view in sorted(self.prompt.views().items()))
         return jax.tree.map(lambda *leaves: jnp.stack(leaves), *views)
 
-    def seen_as(self, view: View) -> "Frame":
+    def seen_as(self, view: View) -> Frame:
         return self._replace(prompt=view.prompt, pixels=self.pixels | view.pixels)
 
 
@@ -103,7 +100,7 @@ def check_box(box: Sequence[float] | np.ndarray, frame: Frame) -> np.ndarray:
     """The first box as float64, once it is known to cover part of the frame."""
     try:
         values = np.array(box, np.float64).reshape(4)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"the box {box!r} is not four numbers; give x,y,w,h in pixels") from None
     text = ",".join(f"{value:g}" for value in values)
     if not np.isfinite(values).all() or (values[2:] < 1).any():

@@ -52,10 +52,10 @@ class Scheduling(Protocol):
     def scan(self, params: Params, state: State, frames: Frame, count: jax.Array) -> Any:
         """As `engine.scan.scan_steps`."""
 
-    def follower(self, tracker: "Tracker", params: Params, state: State, first: Frame) -> Any:
+    def follower(self, tracker: Tracker, params: Params, state: State, first: Frame) -> Any:
         """An `engine.live.Follower`."""
 
-    def wrapped(self, wrapper: Any) -> "Tracker":
+    def wrapped(self, wrapper: Any) -> Tracker:
         """The tracker inside a `wrapper.Wrapper`, with this scheduling kept."""
 
 
@@ -86,7 +86,7 @@ class Tracker:
         told = self.locate(params, state, frame)._replace(box=box, score=score)
         return self.update(params, state, frame, told), box
 
-    def with_key(self, key: str | None) -> "Tracker":
+    def with_key(self, key: str | None) -> Tracker:
         """`key` must decide the functions, given this package's source."""
         keyed = dataclasses.replace(self)
         object.__setattr__(keyed, "key", key)

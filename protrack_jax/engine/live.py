@@ -86,7 +86,7 @@ def settled_rows(live: Follower, frames: Iterable[Frame]) -> Iterator[Tracked]:
             waiting[index] = frame
             yield from release(live.settled)
         outputs.update(live.finish())
-    except (Exception, KeyboardInterrupt):
+    except Exception, KeyboardInterrupt:
         yield from release(np.inf)
         raise
     yield from release(np.inf)

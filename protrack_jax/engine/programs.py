@@ -12,7 +12,7 @@ import pickle
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -24,7 +24,6 @@ from protrack_jax.engine import device
 from protrack_jax.io.atomic import write_atomically
 from protrack_jax.io.frames import content_digest
 
-T = TypeVar("T")
 MAX_BYTES = 2**30  # beyond it, the entries that were used longest ago go
 _SUFFIX = ".protrack-program"
 
@@ -78,7 +77,7 @@ class Program:
         )
 
 
-def shapes(function: Callable[..., T], *arguments: Any) -> T:
+def shapes[T](function: Callable[..., T], *arguments: Any) -> T:
     """The result of one of this package's functions that trace a network to find its shapes."""
     return _recall(
         (function.__module__, function.__name__, arguments), lambda: function(*arguments)
@@ -98,7 +97,7 @@ def _signature(inputs: Any) -> Any:
     return structure, kinds, jax.config.jax_default_device  # type: ignore[attr-defined]
 
 
-def _recall(
+def _recall[T](
     key: object,
     make: Callable[[], T],
     dump: Callable[[T], Any] = lambda made: made,

@@ -1,7 +1,6 @@
 """The window and label that a filter learns from, and the peak of its response."""
 
 import functools
-from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +10,6 @@ from protrack_jax.core import Frame
 from protrack_jax.core.boxes import Box, around
 from protrack_jax.filters import fourier
 
-T = TypeVar("T")
 _STEPS = 8  # the peak is found to an eighth of a cell
 
 
@@ -50,7 +48,7 @@ def total(channels: jax.Array) -> jax.Array:
     return channels.sum(axis=0)
 
 
-def mix(old: T, new: T, rate: float | jax.Array) -> T:
+def mix[T](old: T, new: T, rate: float | jax.Array) -> T:
     """One step of a running mean."""
     return jax.tree.map(lambda a, b: a + rate * (b - a), old, new)
 

@@ -47,7 +47,7 @@ def respond(model: ScaleFilter, seen: jax.Array) -> jax.Array:
     """[STEPS]: the response to each change of size, from the smallest to the largest."""
     spectrum = _LABEL * _cross_spectrum(model.template, seen) / (model.denominator + REGULARIZATION)
     weights = response.interpolation(SAMPLES, SAMPLES // 2 + _FINE * SAMPLES / STEPS)
-    return (np.fft.ifft(weights).astype(np.complex64) @ spectrum).real
+    return (jnp.asarray(np.fft.ifft(weights), jnp.complex64) @ spectrum).real
 
 
 def resized(model: ScaleFilter, frame: Frame, box: Box) -> Box:
@@ -61,7 +61,7 @@ def resized(model: ScaleFilter, frame: Frame, box: Box) -> Box:
 def _cross_spectrum(template: jax.Array, seen: jax.Array) -> jax.Array:
     # The paper compresses the features to 17 by a lossless QR factorisation. Their 17×17 inner
     # products are the same compression, and need no factorisation.
-    return ((_WAVES.conj() @ (template @ seen.T)) * _WAVES).sum(axis=1)
+    return (jnp.matmul(_WAVES.conj(), template @ seen.T) * _WAVES).sum(axis=1)
 
 
 @functools.cache

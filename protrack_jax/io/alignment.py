@@ -173,6 +173,6 @@ def _checked_entry(entry: Any, source: str) -> Entry:
 def _numbers(values: Any, key: str, source: str) -> np.ndarray:
     try:
         return np.asarray_chkfinite(values, float).reshape(_SHAPES[key])
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         count = "×".join(map(str, _SHAPES[key]))
         raise InputError(f"{source} has no {count} finite numbers as its {key}; mend it") from None

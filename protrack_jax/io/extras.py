@@ -19,7 +19,7 @@ def load(module: str, extra: str, source: object) -> Any:
 def decoding(source: object, kind: str) -> Iterator[None]:
     try:
         yield
-    except (GeneratorExit, InputError, KeyboardInterrupt):
+    except GeneratorExit, InputError, KeyboardInterrupt:
         raise
     except BaseException as error:  # a panic in a library's Rust code is no Exception
         raise InputError(

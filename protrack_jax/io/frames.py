@@ -29,7 +29,7 @@ class Moment(NamedTuple):
 
     names: Mapping[str, str]  # of the sensors that it has, the reference first; for messages
     fetch: Callable[[], Mapping[str, Stored]]
-    rig: "Rig | None" = None  # a published benchmark needs none
+    rig: Rig | None = None  # a published benchmark needs none
     number: int = 0  # in a recording's reference
 
     def images(self) -> Images:
@@ -60,7 +60,7 @@ class Frames:
     def images(self, index: int) -> Images:
         return self.moment(index).images()
 
-    def only(self, modalities: Sequence[str]) -> "Frames":
+    def only(self, modalities: Sequence[str]) -> Frames:
         def moment(index: int) -> Moment:
             whole = self.moment(index)
             names = {name: text for name, text in whole.names.items() if name in modalities}

@@ -119,7 +119,7 @@ def _checked_mode(data: bytes, name: str) -> str:
         raise InputError(
             f"{name} is far over the limit of {errors.MAX_PIXELS:,} pixels; scale it down"
         ) from None
-    except (OSError, ValueError):  # OpenCV reads more kinds than Pillow, and has the last word
+    except OSError, ValueError:  # OpenCV reads more kinds than Pillow, and has the last word
         return ""
     errors.check_size(name, *header.size)
     return header.mode

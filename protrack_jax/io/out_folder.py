@@ -180,7 +180,7 @@ def read_json(path: Path) -> dict[str, Any]:
     """Empty unless the file holds an object."""
     try:
         return dict(json.loads(path.read_bytes()))
-    except (OSError, TypeError, ValueError):
+    except OSError, TypeError, ValueError:
         return {}
 
 

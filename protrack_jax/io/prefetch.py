@@ -5,11 +5,9 @@ import itertools
 import os
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
-from typing import TypeVar
 
 import numpy as np
 
-T = TypeVar("T")
 DECODE_THREADS = min(8, os.cpu_count() or 1)
 
 
@@ -26,7 +24,7 @@ def decoding_pool(threads: int = DECODE_THREADS) -> Iterator[ThreadPoolExecutor]
         pool.shutdown(cancel_futures=True)
 
 
-def interleaved(streams: Iterable[Iterator[T]], threads: int) -> Iterator[T]:
+def interleaved[T](streams: Iterable[Iterator[T]], threads: int) -> Iterator[T]:
     """The items of several streams as they come, with `threads` of the streams running at once."""
     waiting = iter(streams)
     if threads == 1:
@@ -42,7 +40,7 @@ def interleaved(streams: Iterable[Iterator[T]], threads: int) -> Iterator[T]:
                 yield item
 
 
-def one_ahead(items: Iterable[T]) -> Generator[T, None, None]:
+def one_ahead[T](items: Iterable[T]) -> Generator[T]:
     """Advance `items` on its own thread, one item ahead of the consumer. None ends it."""
     remaining = iter(items)
     with ThreadPoolExecutor(1, thread_name_prefix="protrack-read") as pool:

@@ -97,7 +97,9 @@ def _search(pairs: Sequence[Pair]) -> Iterator[Fit]:
                 for spectrum, (_, other) in zip(spectra(padded), pairs, strict=True)
             )
             response = cv2.idft(np.sum(list(products), axis=0), flags=cv2.DFT_SCALE)[..., 0]
-            xs, ys = map(np.arange, spare.clip(max=0) - slack, spare.clip(0) + slack + 1)
+            xs, ys = map(
+                np.arange, spare.clip(max=0) - slack, spare.clip(0) + slack + 1, strict=True
+            )
             scores = response[np.ix_(ys % padded[1], xs % padded[0])] / np.sqrt(narrower.prod())
             row, column = np.unravel_index(scores.argmax(), scores.shape)
             shift = np.array([[1, 0, xs[column]], [0, 1, ys[row]], [0, 0, 1]])

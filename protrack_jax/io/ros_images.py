@@ -69,7 +69,7 @@ def _raw(message: Any, modality: str, label: str) -> Stored:
     strides = message.step, channels * stored.itemsize, stored.itemsize
     try:
         image = np.ndarray(shape, stored, message.data, 0, strides).astype(kind)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{label} has an image with too few bytes; record it again") from None
     image = image if to_rgb is None else cv2.cvtColor(image, to_rgb)
     return as_picture(image) if modality == "color" else image

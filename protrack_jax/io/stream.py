@@ -64,7 +64,7 @@ class Stream:
                 count += 1
             if count:
                 return
-        except (EOFError, av.FFmpegError):  # whose message would show the address
+        except EOFError, av.FFmpegError:  # whose message would show the address
             pass
         raise InputError(f"{self.name} stopped after {count} frames; check the connection")
 
@@ -88,7 +88,7 @@ class Stream:
         try:
             container = av.open(self._source, container_options=_OPTIONS, timeout=TIMEOUT_S)
             stream = container.streams.video[0]
-        except (av.FFmpegError, IndexError):
+        except av.FFmpegError, IndexError:
             raise self._closed("its address, its password and the network") from None
         self.fps, self.is_file = float(stream.guessed_rate or 0), bool(container.duration)
         convert, is_torn = Converter(self._modality), False

@@ -117,7 +117,7 @@ def _convolve_by_products(x: jax.Array, kernel: jax.Array, stride: int, dilation
         by_row = jnp.split(product(wide, kernel.reshape(-1, wide.shape[-1])), 3, axis=-1)
         top, middle, bottom = (shifted(y, -3, 1, dilation)[row] for row, y in enumerate(by_row))
     else:
-        top, middle, bottom = map(product, shifted(wide, -3, stride, dilation), kernel)
+        top, middle, bottom = map(product, shifted(wide, -3, stride, dilation), kernel, strict=True)
     return top + middle + bottom
 
 

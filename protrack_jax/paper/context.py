@@ -45,7 +45,7 @@ class Variant(NamedTuple):
 
     lam: float | None = None
     colormap: str | None = None
-    tracker: "LoadedTracker | None" = None  # the command line's, unless given
+    tracker: LoadedTracker | None = None  # the command line's, unless given
     prompt: str = "fixed"
 
 
@@ -79,7 +79,7 @@ class TableContext(contextlib.ExitStack):
         self._used: dict[str, Any] = {}
 
     @functools.cached_property
-    def tracker(self) -> "LoadedTracker":
+    def tracker(self) -> LoadedTracker:
         return self.options.tracker.load()
 
     def columns(self, *wanted: str) -> list[Column]:
@@ -119,7 +119,7 @@ class TableContext(contextlib.ExitStack):
             return stored.open()
         return Recipe(**recipe | {"seed": self.seed}).open()
 
-    def run_of(self, column: Column, variant: Variant) -> "Run":
+    def run_of(self, column: Column, variant: Variant) -> Run:
         from protrack_jax.evaluation.runs import Run
         from protrack_jax.prompts.choice import choose_prompt
 
@@ -127,7 +127,7 @@ class TableContext(contextlib.ExitStack):
         prompt = choose_prompt(tracker.name, variant.prompt, variant.lam, variant.colormap)
         return Run(column.split, tracker, prompt, column.auxiliary)
 
-    def folder_of(self, run: "Run") -> ResultsFolder:
+    def folder_of(self, run: Run) -> ResultsFolder:
         """Named after its settings, so that every table that needs this run finds it."""
         data = "-".join([run.split.benchmark.name, *run.auxiliary])
         name = f"runs/{data}/{run.tracker.name}-{run.prompt.label}-{digest(run.settings)[:10]}"
@@ -139,7 +139,7 @@ class TableContext(contextlib.ExitStack):
 
     def measure(
         self, columns: Sequence[Column], variants: Sequence[Variant], batch_size: int | None = None
-    ) -> list[list["Outcome"]]:
+    ) -> list[list[Outcome]]:
         """[variant][column]. Whatever is not cached yet is tracked in shared batches."""
         from protrack_jax.evaluation.runs import conclude, track_runs
 

@@ -18,7 +18,7 @@ _MEASURES = ("DP (%)", "OS (%)", "fps")
 _SUBSTITUTION = "The Siamese verifier runs on ImageNet ResNet-18 features, in place of SINT's."
 
 
-def tracker(context: TableContext, name: str, **settings: str) -> "LoadedTracker":
+def tracker(context: TableContext, name: str, **settings: str) -> LoadedTracker:
     """The command line's --set and --checkpoint go to the paper's pairings."""
     given = context.options.tracker
     if given.name or given.refine:
@@ -31,7 +31,7 @@ def accuracy_and_speed(
     context: TableContext,
     title: str,
     columns: Sequence[Column],
-    trackers: Mapping[str, "LoadedTracker"],
+    trackers: Mapping[str, LoadedTracker],
     quoted: Quoted,
 ) -> tuple[Table, dict[str, list[Scorecard]]]:
     """A row a tracker, and each one's reports by column."""

@@ -77,7 +77,7 @@ def _check(
 
     def similarity(corners: jax.Array) -> jax.Array:
         pooled = [pool(features, region, corners, size) for features in stages]
-        return jnp.stack(list(map(_cosine, pooled, first))).mean(axis=0)
+        return jnp.stack(list(map(_cosine, pooled, first, strict=True))).mean(axis=0)
 
     def search() -> tuple[Box, jax.Array]:
         corners = jnp.linspace(region[:2], region[:2] + region[2:] - size, GRID)

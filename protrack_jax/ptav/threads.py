@@ -8,7 +8,7 @@ import weakref
 from collections import deque
 from collections.abc import Callable
 from concurrent import futures
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 
@@ -18,10 +18,9 @@ from protrack_jax.engine.live import FINISH_TIMEOUT_S, Revision, revision
 from protrack_jax.engine.programs import Program
 from protrack_jax.ptav.pairing import Checkpoint, Pairing, Plan, PtavState, Review, check
 
-T = TypeVar("T")
 HISTORY_FRAMES, HISTORY_BYTES = 64, 256 * 2**20
 _EXIT_TIMEOUT_S = 3.0
-_running: "weakref.WeakSet[futures.Future]" = weakref.WeakSet()
+_running: weakref.WeakSet[futures.Future] = weakref.WeakSet()
 
 
 class _Entry(NamedTuple):
@@ -154,7 +153,7 @@ def _check(tracker: Tracker, *inputs: Any) -> Review:
     return check(_pairing(tracker), *inputs)
 
 
-def _on_thread(job: Callable[[], T]) -> futures.Future[T]:
+def _on_thread[T](job: Callable[[], T]) -> futures.Future[T]:
     """A pool's threads are joined at exit, so a stuck verifier would hang the program."""
     outcome: futures.Future[T] = futures.Future()
 

@@ -26,7 +26,7 @@ class TrackerOptions(NamedTuple):
     refine: Path | None = None
     settings: Mapping[str, str] = {}
 
-    def load(self) -> "LoadedTracker":
+    def load(self) -> LoadedTracker:
         from protrack_jax.trackers.loading import make_tracker
 
         loaded = make_tracker(self.name or DEFAULT_TRACKER, self.checkpoint, self.settings)

@@ -34,7 +34,7 @@ class TrainingFolder:
         kept = self.step and (path / _LOG).exists()
         self._rows = (path / _LOG).read_text().splitlines()[1 : self.step + 1] if kept else []
 
-    def __enter__(self) -> "TrainingFolder":
+    def __enter__(self) -> TrainingFolder:
         summary = {"format_version": trained.FORMAT_VERSION, **self._summary, **device.describe()}
         self._out.write(trained.SUMMARY, as_json(summary))
         self._out.unseal(trained.CHECKPOINTS)

@@ -52,9 +52,7 @@ class Sampler:
         self._open = functools.lru_cache(_OPEN_SEQUENCES)(self._open_video)
         self._warn_once = functools.cache(functools.partial(_warn, "%s; drawing another sample"))
 
-    def batches(
-        self, seed: int, steps: range, negatives: float, threads: int
-    ) -> Generator[Sample, None, None]:
+    def batches(self, seed: int, steps: range, negatives: float, threads: int) -> Generator[Sample]:
         """The batches of these steps. `negatives` is the share of crops without the target."""
         size = self._settings.batch_size
         numbers = grain.MapDataset.range(steps.start * size, steps.stop * size)

@@ -113,7 +113,9 @@ class MaskDecoder(nn.Module):
         image = self.upscale_conv1(image.reshape(coarse.shape)) + middle
         image = gelu(self.upscale_conv2(gelu(self.upscale_layer_norm(image))) + fine)
         mask_tokens = tokens[2 : 2 + MASKS]
-        filters = jnp.stack(list(map(traced_once, self.output_hypernetworks_mlps, mask_tokens)))
+        filters = jnp.stack(
+            list(map(traced_once, self.output_hypernetworks_mlps, mask_tokens, strict=True))
+        )
         return Masks(
             logits=einsum("mc,yxc->myx", filters, image),
             quality=jax.nn.sigmoid(self.iou_prediction_head(tokens[1])),

@@ -47,11 +47,11 @@ class Bank(NamedTuple):
     added: jax.Array  # frames so far
 
     @classmethod
-    def start(cls, first: Memory, memories: int) -> "Bank":
+    def start(cls, first: Memory, memories: int) -> Bank:
         features = jnp.broadcast_to(first.features, (memories, *first.features.shape))
         return cls(features, jnp.broadcast_to(first.pointer, (POINTERS, WIDTH)), jnp.int32(1))
 
-    def add(self, memory: Memory) -> "Bank":
+    def add(self, memory: Memory) -> Bank:
         features, pointers = (
             jnp.concatenate([slots[:1], new[None], slots[1:-1]])
             for slots, new in zip((self.features, self.pointers), memory, strict=True)

@@ -25,7 +25,7 @@ class Witness(NamedTuple):
     frames: jax.Array
 
     @classmethod
-    def start(cls, frame: Frame, box: Box) -> "Witness":
+    def start(cls, frame: Frame, box: Box) -> Witness:
         first = template.learn(_observe(frame, box), box)
         return cls(first, jnp.float32(FIRST_PEAK), jnp.float32(1))
 
@@ -33,7 +33,7 @@ class Witness(NamedTuple):
     def trust(self) -> jax.Array:
         return jnp.maximum(self.peak - NOISE_PEAK, LEAST_TRUST)
 
-    def after(self, frame: Frame, box: Box) -> "Witness":
+    def after(self, frame: Frame, box: Box) -> Witness:
         seen = _observe(frame, box)
         peak = template.peak(template.respond(self.template, seen), box)[1]
         return Witness(

@@ -1,7 +1,7 @@
 """The online filter, and the two ways to fit it."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -9,8 +9,6 @@ import numpy as np
 
 from protrack_jax.models.discriminative.classifier import FILTER_SIDE, Objective
 from protrack_jax.models.layers import einsum, linear
-
-T = TypeVar("T")
 
 
 def correlate(samples: jax.Array, kernel: jax.Array) -> jax.Array:
@@ -55,7 +53,7 @@ def steepest_descent(
     return jax.lax.fori_loop(0, steps, step, (kernel, correlate(samples, kernel)))[0]
 
 
-def gauss_newton(point: T, residuals: Callable[[T], jax.Array], decay: Any, steps: Any) -> T:
+def gauss_newton[T](point: T, residuals: Callable[[T], jax.Array], decay: Any, steps: Any) -> T:
     """Linearise once, and take `steps` of conjugate gradient.
 
     The loss is the squared residuals plus each part's squared norm times its `decay`.

@@ -78,7 +78,7 @@ class Session(HostState):
             )
             score = float(np.nan_to_num(float(score)).clip(0, 1))
             box = np.zeros(4) if box is None else np.array(box, np.float32).reshape(4)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(
                 f"{self._name}'s update returned {answer!r}; return x, y, w, h, or a pair of a "
                 "score and those"

@@ -24,7 +24,7 @@ class Distance(NamedTuple):
     leap: jax.Array  # between two looks
 
     @classmethod
-    def start(cls, seen: jax.Array, stride: int) -> "Distance":
+    def start(cls, seen: jax.Array, stride: int) -> Distance:
         return cls(seen, jnp.float32(LEAP * stride))
 
     def veto(self, distances: jax.Array, lost: jax.Array) -> jax.Array:
@@ -35,7 +35,7 @@ class Distance(NamedTuple):
         """Log-odds against a mask at this distance."""
         return LEAP_WEIGHT * self._excess(abs(seen - self.known), lost)
 
-    def after(self, seen: jax.Array) -> "Distance":
+    def after(self, seen: jax.Array) -> Distance:
         moved = self.known + RATE * jnp.nan_to_num(seen - self.known)
         return self._replace(known=jnp.where(jnp.isnan(moved), seen, moved))
 

@@ -26,7 +26,7 @@ class Style(NamedTuple):
     aspect: jax.Array  # its width over its height
 
     @classmethod
-    def of(cls, drawn: Box, mask: Box) -> "Style":
+    def of(cls, drawn: Box, mask: Box) -> Style:
         stretch = (drawn[2:] / mask[2:]).clip(1 / MAX_STRETCH, MAX_STRETCH) ** STRETCH_BELIEF
         apart = (boxes.center(drawn) - boxes.center(mask)) / jnp.maximum(mask[2:], 1)
         offset = OFFSET_BELIEF * apart.clip(-MAX_OFFSET, MAX_OFFSET)

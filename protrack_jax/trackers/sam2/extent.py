@@ -52,7 +52,7 @@ class Extent(NamedTuple):
     caution: jax.Array
 
     @classmethod
-    def start(cls, sizes: jax.Array, stride: int) -> "Extent":
+    def start(cls, sizes: jax.Array, stride: int) -> Extent:
         return cls(
             sizes, sizes[2], *map(jnp.float32, (FIRST_JITTER * stride**0.5, FIRST_FRAMES, 0))
         )
@@ -77,7 +77,7 @@ class Extent(NamedTuple):
         calm = (caution < 0.5) & (rest[2] < CALM + slack)
         return Change(sizes, zoom, rest, caution, leak, calm | (quality > FINE_QUALITY))
 
-    def after(self, change: Change, trusted: jax.Array, stride: int) -> "Extent":
+    def after(self, change: Change, trusted: jax.Array, stride: int) -> Extent:
         zoom_rate = jnp.where(trusted, *ZOOM_RATES)
         shape_rate = jnp.where(trusted | (change.rest[2] > 0), *SHAPE_RATES)
         shape_rate = change.leak + shape_rate * (1 - change.caution)

@@ -35,7 +35,7 @@ class Looks(NamedTuple):
     histograms: jax.Array  # finer ones: [bins, 2], of the mask and of its neighbours
 
     @classmethod
-    def of(cls, picture: Picture, logits: jax.Array) -> "Looks":
+    def of(cls, picture: Picture, logits: jax.Array) -> Looks:
         coarse, pixels = picture
         mask = logits > 0
         tokens, cells = len(coarse), len(mask) // len(coarse)
@@ -79,7 +79,7 @@ class Identity(NamedTuple):
         against = ratios.clip(LEAST_RATIO * caution, 0)
         return COLOR_WEIGHT * (need * (1 - caution) * jax.nn.relu(ratios) + against)
 
-    def after(self, looks: Looks, frames: int) -> "Identity":
+    def after(self, looks: Looks, frames: int) -> Identity:
         """Take in a trusted mask that stands for so many frames."""
         fast, slow = (response.over(frames, rate) for rate in (RATE, HISTOGRAM_RATE))
         palette, features = response.mix(self.recent[:2], looks[:2], fast)

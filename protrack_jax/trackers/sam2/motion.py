@@ -23,21 +23,21 @@ class Motion(NamedTuple):
     next_step: jax.Array
 
     @classmethod
-    def start(cls) -> "Motion":
+    def start(cls) -> Motion:
         still = jnp.zeros(2)
         return cls(still, jnp.array([0, STILLNESS / (1 - FORGETTING)]), still, still)
 
-    def after(self, step: jax.Array, area: jax.Array) -> "Motion":
+    def after(self, step: jax.Array, area: jax.Array) -> Motion:
         products = (jnp.stack([step, self.step]) * self.step).sum(axis=1) / area
         moments = FORGETTING * self.moments + products.at[1].add(STILLNESS)
         momentum = (moments[0] / moments[1]).clip(0, MAX_MOMENTUM)
         return Motion(step, moments, mix(self.drift, step, DRIFT_RATE), momentum * step)
 
-    def unseen(self, lost: jax.Array, side: jax.Array) -> "Motion":
+    def unseen(self, lost: jax.Array, side: jax.Array) -> Motion:
         """A hidden target drifts on for a while, so that it is sought where it will come out."""
         within_reach = (lost + 1) * jnp.linalg.norm(self.drift) < COASTING_SIDES * side
         coasts = within_reach & (lost < COASTING_FRAMES)
         return self.halted()._replace(next_step=coasts * self.drift)
 
-    def halted(self) -> "Motion":
+    def halted(self) -> Motion:
         return self._replace(step=jnp.zeros(2), next_step=jnp.zeros(2))

@@ -20,7 +20,7 @@ class Search(NamedTuple):
     lead: Box  # a glimpse that earns a centred look on the next frame; empty if there is none
 
     @classmethod
-    def start(cls) -> "Search":
+    def start(cls) -> Search:
         return cls(jnp.int32(0), jnp.int32(0), jnp.zeros(4))
 
     @property
@@ -39,7 +39,7 @@ class Search(NamedTuple):
         nearby = _widened(plain, jnp.where(self.has_lead, 0, self.lost), frame_size)
         return jnp.where(self.is_sweeping, _tile(plain[2], self.tiles, frame_size), nearby)
 
-    def after_miss(self, lead: Box) -> "Search":
+    def after_miss(self, lead: Box) -> Search:
         return Search(self.lost + 1, self.tiles + self.is_sweeping, lead * ~self.has_lead)
 
 

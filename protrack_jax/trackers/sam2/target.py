@@ -65,7 +65,7 @@ class Target(NamedTuple):
     log_odds: jax.Array  # what its own masks have scored of late
 
     @classmethod
-    def start(cls, box: Box, first: Glimpse, stride: int = 1) -> "Target":
+    def start(cls, box: Box, first: Glimpse, stride: int = 1) -> Target:
         style, extent = Style.of(box, first.box), Extent.start(first.sizes, stride)
         distance, usual = Distance.start(first.distance, stride), jnp.float32(FIRST_LOG_ODDS)
         return cls(box, box[2:], style, extent, Motion.start(), distance, first.scene, usual)

@@ -5,7 +5,7 @@ then to keep their memories fresh. Arrays here have a first axis over the views.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +16,6 @@ from protrack_jax.trackers.sam2 import masks
 from protrack_jax.trackers.sam2.eye import Eye, Look, Memories
 from protrack_jax.trackers.sam2.identity import Identity, Looks
 
-T = TypeVar("T")
 COLOR = 0  # its view
 # Colour helps a mask more and more between these qualities. A fine one it would bloat.
 HELPED_QUALITIES = (0.9, 0.76)
@@ -168,7 +167,7 @@ def _weights(log_odds: Any, quality: jax.Array, trust: jax.Array, looked: Any) -
     return jax.nn.softmax(ODDS_POWER * log_odds + evidence, where=jnp.asarray(looked))
 
 
-def _for_each(count: int, turn: Callable[[Any, T], T], first: T) -> T:
+def _for_each[T](count: int, turn: Callable[[Any, T], T], first: T) -> T:
     """A loop, so that the network is compiled once; but one view needs none."""
     return turn(0, first) if count == 1 else jax.lax.fori_loop(0, count, turn, first)
 
@@ -177,7 +176,7 @@ def _pick(stacked: Any, view: jax.Array) -> Any:
     return jax.tree.map(lambda leaf: leaf[view if len(leaf) > 1 else 0], stacked)
 
 
-def _put(stacked: T, view: jax.Array, one: Any) -> T:
+def _put[T](stacked: T, view: jax.Array, one: Any) -> T:
     return jax.tree.map(
         lambda leaf, new: leaf.at[view if len(leaf) > 1 else 0].set(new), stacked, one
     )
