@@ -26,6 +26,9 @@ FAIR_QUALITY, FINE_QUALITY = 0.78, 0.88
 ZOOM_RATES, SHAPE_RATES = (0.4, 0.15), (0.1, 0.02)
 LEAKS = (0.01, 0.16)  # and despite caution, from a poor mask and a fine one: real growth gets in
 LEAK_QUALITIES = (0.85, 0.91)
+# A target that slides behind something seems to zoom out. Once it has shrunk by so much more than
+# receding explains, growth is its return, and not a neighbour.
+RECEDING, SHRUNKEN = 0.01, 0.25  # a frame; in all
 
 
 class Change(NamedTuple):
@@ -46,6 +49,7 @@ class Change(NamedTuple):
 
 class Extent(NamedTuple):
     sizes: jax.Array  # in clear view
+    largest_root: jax.Array  # of late
     last_root: jax.Array  # of the last mask's area
     jitter: jax.Array  # by how much that usually changes between looks
     frames: jax.Array  # that the jitter is known from
@@ -54,7 +58,10 @@ class Extent(NamedTuple):
     @classmethod
     def start(cls, sizes: jax.Array, stride: int) -> Extent:
         return cls(
-            sizes, sizes[2], *map(jnp.float32, (FIRST_JITTER * stride**0.5, FIRST_FRAMES, 0))
+            sizes,
+            sizes[2],
+            sizes[2],
+            *map(jnp.float32, (FIRST_JITTER * stride**0.5, FIRST_FRAMES, 0)),
         )
 
     @property
@@ -65,13 +72,15 @@ class Extent(NamedTuple):
         self, sizes: jax.Array, quality: jax.Array, is_cut: jax.Array, is_next: jax.Array
     ) -> Change:
         """`is_cut` by the frame's edge; `is_next` if the target was seen on the last look."""
+        returning = (self.largest_root > self.sizes[2] + SHRUNKEN) & (sizes[2] > self.sizes[2])
+        quality = jnp.where(returning, 1, quality)
         growth, slack = sizes - self.sizes, JITTERS * self.jitter
         zoom = shared(growth).clip(-MAX_ZOOM - slack, MAX_ZOOM + slack)
         credit = ramp(quality, FAIR_QUALITY, FINE_QUALITY)
         zoom *= jnp.where(zoom > 0, credit, ~is_cut)
         rest = growth - zoom
         limit = SWOLLEN + (CALM - SWOLLEN) * self.caution + slack
-        swollen = is_next & (jnp.minimum(rest[2], rest[:2].max()) > limit)
+        swollen = is_next & ~returning & (jnp.minimum(rest[2], rest[:2].max()) > limit)
         caution = jnp.maximum(swollen, LINGERING * self.caution)
         leak = LEAKS[0] + (LEAKS[1] - LEAKS[0]) * ramp(quality, *LEAK_QUALITIES)
         calm = (caution < 0.5) & (rest[2] < CALM + slack)
@@ -88,7 +97,8 @@ class Extent(NamedTuple):
         step = jnp.minimum(abs(change.sizes[2] - self.last_root), MAX_JITTER)
         rate = counts * jnp.maximum(1 / (self.frames + 1), JITTER_RATE)
         jitter = self.jitter + rate * (step - self.jitter)
-        return Extent(sizes, change.sizes[2], jitter, self.frames + counts, change.caution)
+        largest = jnp.maximum(self.largest_root - RECEDING * stride, sizes[2])
+        return Extent(sizes, largest, change.sizes[2], jitter, self.frames + counts, change.caution)
 
 
 def shared(growth: jax.Array) -> jax.Array:

@@ -119,6 +119,13 @@ class TargetTest(parameterized.TestCase):
             self.assertTrue(judgement.trusted)
             self.assertGreater(boxes.iou(target.box, box), 0.85)
 
+    def test_a_target_that_slid_behind_something_grows_back_as_it_comes_out(self):
+        target, shares = TARGET, np.geomspace(1, 0.3, 20)
+        for share in (*shares, *shares[::-3], 1, 1, 1):
+            box = jnp.concatenate([BOX[:2], BOX[2:] * share])
+            target, _ = sight(target, glimpse_of(box, quality=0.7))
+        self.assertGreater(boxes.iou(target.box, BOX), 0.8)
+
     def test_a_lasting_change_of_shape_is_not_locked_out(self):
         wider = glimpse_of([90, 100, 40, 60], quality=0.7)
         target = follow(wider, 200)
