@@ -47,6 +47,11 @@ class Frame[B: Blend](NamedTuple):
     levels: dict[str, Levels]
     prompt: B
 
+    @property
+    def whole(self) -> jax.Array:
+        """The box around all of it."""
+        return jnp.concatenate([jnp.zeros(2), self.size])
+
     def prompted(self) -> jax.Array:
         """Every pixel as a tracker sees it: 8-bit [canvas, 3]."""
         return self.prompt.blend(self.pixels, self.levels).astype(np.uint8)

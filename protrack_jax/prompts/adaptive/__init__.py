@@ -104,7 +104,7 @@ def _is_present(name: str, frame: Frame) -> Any:
 
 def _surroundings(frame: Frame, box: Box, absent: jax.Array) -> tuple[Box, dict[str, jax.Array]]:
     near = boxes.around(boxes.center(box), SURROUNDINGS * boxes.side(box))
-    region = jnp.where(absent < PATIENCE, near, jnp.concatenate([jnp.zeros(2), frame.size]))
+    region = jnp.where(absent < PATIENCE, near, frame.whole)
     return region, {name: samples.across(frame, name, region) for name in frame.levels}
 
 

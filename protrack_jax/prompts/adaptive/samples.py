@@ -27,7 +27,7 @@ def grey_range(frame: Frame, name: str, readings: jax.Array) -> jax.Array:
 
 
 def scene_range(frame: Frame, name: str) -> jax.Array:
-    return _ends(across(frame, name, jnp.concatenate([jnp.zeros(2), frame.size])))
+    return _ends(across(frame, name, frame.whole))
 
 
 def _ends(values: jax.Array) -> jax.Array:

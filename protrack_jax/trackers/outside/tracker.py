@@ -34,7 +34,7 @@ def _locate(session: Session, state: Bookmark, frame: Frame) -> Estimate:
     # The count comes back from the host, so that the next call has to wait for this one.
     like = jnp.zeros(4, jnp.float32), jnp.float32(0), jnp.int32(0)
     box, score, frames = io_callback(advance, like, state, frame.prompted(), frame.size)
-    window = jnp.concatenate([jnp.zeros(2), frame.size]).astype(jnp.float32)
+    window = frame.whole.astype(jnp.float32)
     return Estimate(box, score, window, score.reshape(1, 1), frames)
 
 

@@ -97,8 +97,7 @@ def _measure(sight: Sight, distances: jax.Array, window: Box, frame: Frame) -> G
     logits = sight.logits
     cell = window[2] / len(logits)
     edges = boxes.corners(crop.to_frame(masks.bounding_box(logits), window, len(logits)))
-    whole = jnp.concatenate([jnp.zeros(2), frame.size])
-    thumbnail = crop.crop(frame, whole, THUMBNAIL, sensor="color", filter="nearest")
+    thumbnail = crop.crop(frame, frame.whole, THUMBNAIL, sensor="color", filter="nearest")
     return Glimpse(
         box=crop.to_frame(masks.body_box(logits), window, len(logits)),
         area=(logits > 0).sum() * cell**2,
